@@ -1,0 +1,149 @@
+"""What the rules know about a run. All of it follows from the run's events.
+
+A token is one visit to a node. A scope is the variables that some tokens share: the run has one, and so does
+each parallel branch and each element of a loop.
+"""
+
+from collections import deque
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from liteproc.events import Answered, Caller, Failure, Mail, Signalled, Started, Status, Tag
+from liteproc.graph import Variables
+
+type Phase = Literal[
+    "ready",  # To start as soon as the run may go on.
+    "working",  # With the runner.
+    "backoff",
+    "sleeping",
+    "waiting",  # For a person or a signal.
+    "calling",
+    "joining",  # For its branches or elements.
+    "pending",  # At pendingQueue.
+    "doubtful",  # It began, must not run twice, and has no result.
+    "failed",
+    "resting",  # In a state of a machine.
+]
+
+
+class Scope(Struct, gc=False):
+    variables: Variables
+    changes: dict[str, Any] = {}  # What was set here, to hand on at a join or to a caller.
+    error: dict[str, Any] | None = None  # The last failure that was routed: $error.
+
+
+class Fork(Struct):
+    """The branches or elements of one token."""
+
+    items: list[Any]
+    results: list[Any]
+    started: int = 0
+    open: int = 0
+    failed: int = 0
+
+
+class Token(Struct, gc=False):
+    id: int
+    node: str
+    scope: int = 0
+    parent: int | None = None
+    index: int = 0  # Which of the parent's branches or elements.
+    role: Literal["task", "element", "compensation", "alert"] = "task"
+    phase: Phase = "ready"
+    entered: int = 0
+    attempt: int = 1
+    tries: int = 1  # Attempts since it was last resumed, which is what retries are counted against.
+    began: bool = False
+    inbound: Variables | None = None
+    input: Any = None
+    outbound: Variables | None = None  # Once it is set, the task is not repeated.
+    masked: tuple[str, ...] = ()
+    code: int | str = 200
+    failure: Failure | None = None
+    fork: Fork | None = None
+    child: tuple[str, str] | None = None  # Its id and process.
+    details: dict[str, Any] | None = None  # What it waits for, or its last progress.
+
+
+class Activity(Struct, gc=False):
+    """What a graph app remembers of a node."""
+
+    created: int
+    updated: int
+    input: Any = None
+    output: Any = None
+    signal: Any = None
+    failure: Failure | None = None
+
+
+class Undo(Struct, frozen=True):
+    """A finished task's compensation, with the variables that the task left."""
+
+    node: str
+    variables: Variables
+
+
+class Transition(Struct):
+    """One signal's way through a machine, with all the self-signals that it causes. It is all or nothing."""
+
+    signal: Signalled
+    origin: str
+    first_token: int
+    queue: list[Signalled]  # The next is last.
+    current: Signalled
+    mail: list[Mail] = []
+
+
+class Run(Struct):
+    id: str
+    start: Started
+    definition: str
+    version: int | str
+    scopes: dict[int, Scope]
+    seq: int = 0
+    now: int = 0
+
+    status: Status = "running"
+    task: str | None = None
+    error: Failure | None = None
+    final: bool = False
+    finished: int | None = None
+    due: int | None = None
+    tags: tuple[Tag, ...] = ()
+    metric: int | float | None = None
+
+    tokens: dict[int, Token] = {}
+    visits: int = 0
+    steps: int = 0
+    draws: int = 0
+    ready: deque[int] = field(default_factory=deque)
+    timers: dict[int, int] = {}  # Token to time: the end of a backoff or a sleep.
+    deadlines: dict[int, int] = {}  # Token to time: when it gives up.
+    labels: dict[int, Tag] = {}  # Token to the tag that it is found by while it waits.
+    signals: deque[Signalled] = field(default_factory=deque)  # Those that nothing has taken yet.
+    answers: dict[str, Answered | None] = {}  # By task. None if the deadline came first.
+    entries: dict[str, Variables] = {}  # What each task last started from, for going back.
+    activities: dict[str, Activity] = {}
+    undo: list[Undo] = []
+    callers: list[Caller] = []  # Those that are owed a result.
+
+    suspended: Literal["request", "interrupt"] | None = None
+    ending: Literal["cancelled", "failed"] | None = None  # What it will be once it has been wound up.
+    verdict: Failure | None = None  # The error that it will end with.
+    alerted: bool = False
+    overlap: str | None = None
+    admitted: bool = False
+    deaths: int = 0  # Of its owners, since it last made progress.
+
+    created: bool = False  # Whether the entity has made a transition.
+    transition: Transition | None = None
+    delayed: dict[str, Signalled] = {}  # By sender.
+
+    @property
+    def input(self) -> Variables:
+        return self.start.input
+
+    @property
+    def variables(self) -> Variables:
+        return self.scopes[0].variables

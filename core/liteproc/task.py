@@ -1,0 +1,112 @@
+"""What a handler is given, and what it may give back besides a dict."""
+
+import marshal
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    import logging
+
+
+class Reply(Struct, frozen=True):
+    """A graph worker's answer, for when its code or status matters."""
+
+    data: dict[str, Any] | None = None
+    code: int | str | None = None
+    status: Literal["success", "error"] = "success"
+
+
+def handler[F: Callable[..., Any]](name: str) -> Callable[[F], F]:
+    """Offer a function in handlers.py under a name that is no Python identifier."""
+
+    def register(function: F) -> F:
+        vars(function).setdefault("liteproc_names", []).append(name)
+        return function
+
+    return register
+
+
+class Task:
+    """One attempt at one task. Changing `variables` or `local` changes nothing outside it."""
+
+    def __init__(
+        self,
+        name: str,
+        run_id: str,
+        attempt: int,
+        idempotency_key: str,
+        variables: dict[str, Any],
+        local: dict[str, Any],
+        secrets: dict[str, str],
+        progress: Callable[[dict[str, Any]], None],
+    ) -> None:
+        self.name = name
+        self.run_id = run_id
+        self.attempt = attempt
+        self.idempotency_key = idempotency_key
+        self.variables: dict[str, Any] = PrivateCopy(variables)
+        self.local = local
+        self.secrets = secrets
+        self._progress = progress
+
+    def progress(self, data: dict[str, Any]) -> None:
+        """Record how far the work has come. For a graph worker, this is a pending reply."""
+        self._progress(data)
+
+    @property
+    def log(self) -> logging.Logger:
+        """A logger that writes to this task's log, as `print` does."""
+        from liteproc.work.task_log import task_logger
+
+        return task_logger()
+
+
+class PrivateCopy(dict[str, Any]):
+    """A dict that copies each list or object on first sight, so data that nobody reads costs nothing."""
+
+    __slots__ = ("_shared",)
+
+    def __init__(self, shared: dict[str, Any]) -> None:
+        dict.__init__(self, shared)
+        self._shared = shared
+
+    def __getitem__(self, name: str) -> Any:
+        value = dict.__getitem__(self, name)
+        if type(value) in (dict, list) and value is self._shared.get(name):
+            value = self[name] = marshal.loads(marshal.dumps(value, 2))  # Version 2 keeps no aliases.
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        # Overriding this makes dict(), ** and update() read through __getitem__.
+        return dict.__iter__(self)
+
+    def _copy_all(self) -> dict[str, Any]:
+        return {name: self[name] for name in self}
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+    def setdefault(self, name: str, default: Any = None, /) -> Any:
+        dict.setdefault(self, name, default)
+        return self[name]
+
+    def pop(self, name: str, /, *default: Any) -> Any:
+        self.get(name)
+        return dict.pop(self, name, *default)
+
+    def popitem(self) -> tuple[str, Any]:
+        self._copy_all()
+        return dict.popitem(self)
+
+    def items(self) -> Any:
+        self._copy_all()
+        return dict.items(self)
+
+    def values(self) -> Any:
+        self._copy_all()
+        return dict.values(self)
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
+        return dict, (self._copy_all(),)

@@ -123,6 +123,7 @@ def test_value(text, value):
         ("word matches '('", "malformed"),
         ("word matches '((a{999}){999}){999}'", "repeats too much"),
         ("word matches '" + "(" * 30 + "a" + ")+" * 30 + "'", "repeats too much"),
+        ("word matches '(a{999})(?i){0000000000999}'", "repeats too much"),
         ("word matches '(?R)'", "unsupported"),
         ("word matches '[a-z&&[^b]]'", "unsupported"),
         ("1e999", "not a number"),

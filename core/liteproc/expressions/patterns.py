@@ -22,9 +22,10 @@ STEPS_PER_SECOND = 5_000_000
 _PIECE = r"""(?xs)
     \\[pP]\{[^{}()]*\} | \\.
   | (?P<set> \[ \^? \]? (?: \[:\^?\w+:\] | \\. | [^\]] )*+ \] )
-  | (?P<open> \( (?: \? (?: [:=!>] | <[=!]? | P[<=] | [ims-]+(?=[:)]) ) | (?![?*]) ) )
+  | (?P<flags> \( \? [ims-]+ \) )
+  | (?P<open> \( (?: \? (?: [:=!>] | <[=!]? | P[<=] | [ims-]+: ) | (?![?*]) ) )
   | (?P<exotic> \( | \{[\d<=]*[deis] )
-  | \{ (?P<least>\d{1,9}) [\d,]* \}
+  | \{ 0* (?P<least>\d{1,9}) [\d,]* \}
   | .
 """
 
@@ -56,7 +57,7 @@ def _unrolled_length(pattern: str) -> int:
             copies = last * int(piece["least"] or 1)
             groups[-1] += copies
             last += copies
-        else:
+        elif not piece["flags"]:
             last = groups.pop() + 1 if piece[0] == ")" and len(groups) > 1 else len(piece[0])
             groups[-1] += last
     return sum(groups)

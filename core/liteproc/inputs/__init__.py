@@ -1,0 +1,1 @@
+"""Everything that reads what users bring: documents, schemas, variables, rows and times."""

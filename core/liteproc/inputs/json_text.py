@@ -9,6 +9,7 @@ import msgspec
 
 from liteproc.errors import Place
 from liteproc.inputs.values import (
+    CODE_FENCE,
     HALF_A_CHARACTER,
     MAX_DEPTH,
     MAX_DIGITS,
@@ -78,6 +79,8 @@ def _cause(error: json.JSONDecodeError) -> str:
         return "JSON allows no comments. Remove this one"
     if char in "“”„‘’":  # noqa: RUF001
         return f'{char} is a smart quote. Use straight double quotes (")'
+    if rest.startswith("```"):
+        return CODE_FENCE
     if char == "'":
         return 'JSON has no single quotes. Use double quotes (")'
     if not char.isprintable():

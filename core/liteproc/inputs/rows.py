@@ -18,6 +18,7 @@ from liteproc.inputs.values import Unreadable, show
 
 __all__ = ["Row", "Rows"]
 
+_READ_AHEAD = 8192  # Small, so that the position stays close to the row in hand.
 _BINARY_STARTS = {
     b"PK\x03\x04": "this is a workbook or a zip archive. Save the sheet as CSV UTF-8",
     b"\xd0\xcf\x11\xe0": "this is an Excel workbook. Save the sheet as CSV UTF-8",
@@ -53,7 +54,7 @@ class Rows:
                     source = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
                 else:
                     source = stack.enter_context(open(self._path, "rb", buffering=0))
-                yield from self._rows(io.BufferedReader(_Metered(source, self._advance)))
+                yield from self._rows(io.BufferedReader(_Metered(source, self._advance), _READ_AHEAD))
         except OSError as error:
             raise cannot_read(self.name, error) from None
         except Unreadable as error:

@@ -17,6 +17,7 @@ from liteproc.inputs.variables import THOUSANDS_OR_DECIMAL, Types, as_types, fie
 
 MAX_RECORD_LINES = 10_000
 
+_TOTALS_LABELS = {"total", "totals", "subtotal", "grand total", "sum"}
 _BAD_QUOTE = 'a quote is not closed, or text follows it. Inside quotes, write a quote as ""'
 
 
@@ -30,6 +31,8 @@ def table_rows(lines: Lines, schema: Any | None, expected: Collection[str], *, l
     for line in lines:
         try:
             cells = records.read(line)
+            if _is_totals(cells, lines):
+                raise Unreadable("this looks like a row of totals, not data. Remove it")
             if any(map(str.strip, cells)) and not columns.is_header(cells):
                 yield Row(line[0], columns.values(cells))
         except Unreadable as error:
@@ -37,6 +40,19 @@ def table_rows(lines: Lines, schema: Any | None, expected: Collection[str], *, l
             yield Row(
                 line[0], None, f"{error} (this row ends on line {last})" if last > line[0] else str(error)
             )
+
+
+def _is_totals(cells: list[str], lines: Lines) -> bool:
+    """Spot a spreadsheet's sums, which would otherwise run as one very large order or payment."""
+    if not cells or cells[0].lower().strip(" :") not in _TOTALS_LABELS:
+        return False
+    figures = [cell for cell in cells[1:] if cell.strip()]
+    if not figures or any(char.isalpha() for cell in figures for char in cell):
+        return False
+    if len(figures) < len(cells) - 1 or not (following := lines.next_filled()):
+        return True
+    lines.put_back([following])
+    return False
 
 
 class _Records:
@@ -154,7 +170,7 @@ class _Columns:
                 )
 
     def _typed(self, cell: str, types: Types) -> Any:
-        if self._decimal_comma and "integer" in types:
+        if self._decimal_comma and "number" in types:
             if re.fullmatch(THOUSANDS_OR_DECIMAL, cell):
                 thousands = re.sub("[.,]", "", cell)
                 raise InputError(

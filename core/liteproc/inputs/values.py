@@ -9,6 +9,7 @@ MAX_DIGITS = 4_000
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, which is the limit"
 TOO_MANY_DIGITS = f"a number has more than {MAX_DIGITS:,} digits, which is the limit. Put it in quotes"
 NOT_UTF8 = "this is not UTF-8 text (Windows-1252, perhaps). Save the file as UTF-8"
+CODE_FENCE = "this is a Markdown code fence. Remove the lines that start with ```"
 HALF_A_CHARACTER = "a \\u escape stands for half a character (a lone surrogate)"
 
 JSON_TYPES: dict[type, str] = {

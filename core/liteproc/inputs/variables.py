@@ -94,7 +94,7 @@ def as_types(text: str, types: Types) -> Any:
             hint = f": {error}"
     elif types & {"array", "object"}:
         hint = ". Write it as JSON"
-    elif "integer" in types and re.search(r"[0-9][,.'\s][0-9]", word):
+    elif "integer" in types and re.fullmatch(r"[-+]?[0-9]+(?:[,.'\s][0-9]+)+", word):
         hint = ". Write it without thousands separators" + (
             ", as in 1234.5" if "number" in types else " or decimals"
         )

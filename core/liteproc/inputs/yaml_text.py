@@ -10,6 +10,7 @@ import yaml
 
 from liteproc.errors import Place
 from liteproc.inputs.values import (
+    CODE_FENCE,
     HALF_A_CHARACTER,
     JSON_TYPES,
     MAX_DEPTH,
@@ -232,7 +233,11 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     number = min(mark.line if mark else 0, len(lines) - 1)
     line = lines[number]
     indent = line[: len(line) - len(line.lstrip())]
-    if "\t" in indent:
+    if "nesting depth" in problem:
+        cause = TOO_DEEP
+    elif line.startswith("```"):
+        cause = CODE_FENCE
+    elif "\t" in indent:
         cause = "YAML is indented with spaces, but this line has a tab"
     elif "\xa0" in line:
         cause = "this line has a non-breaking space. Use plain spaces"

@@ -31,6 +31,7 @@ class Caller(Stored, frozen=True):
     token: int
     task: str
     depth: int = 1
+    key: str | None = None
 
 
 class Fact(Stored, frozen=True, tag_field="type", tag=str.lower):

@@ -1,13 +1,15 @@
 """What a handler is given, and what it may give back besides a dict."""
 
 import marshal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
 if TYPE_CHECKING:
     import logging
+
+    from liteproc.events import Mail
 
 
 class Reply(Struct, frozen=True):
@@ -30,6 +32,10 @@ def handler[F: Callable[..., Any]](name: str) -> Callable[[F], F]:
 
 class Task:
     """One attempt at one task. Changing `variables` or `local` changes nothing outside it."""
+
+    # What an entry procedure signalled and read, to be stored with its result.
+    _mail: Sequence[Mail] = ()
+    _lookups: Sequence[Any] = ()
 
     def __init__(
         self,

@@ -1,7 +1,9 @@
 """What a handler is given, and what it may give back besides a dict."""
 
 import marshal
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
@@ -37,6 +39,8 @@ class Task:
     _mail: Sequence[Mail] = ()
     _lookups: Sequence[Any] = ()
 
+    _write: Callable[[str], object] | None = None  # To its log. A task made by a test has none.
+
     def __init__(
         self,
         name: str,
@@ -53,7 +57,7 @@ class Task:
         self.attempt = attempt
         self.idempotency_key = idempotency_key
         self.variables: dict[str, Any] = PrivateCopy(variables)
-        self.local = local
+        self.local: dict[str, Any] = PrivateCopy(local) if local else {}
         self.secrets = secrets
         self._progress = progress
 
@@ -61,12 +65,12 @@ class Task:
         """Record how far the work has come. For a graph worker, this is a pending reply."""
         self._progress(data)
 
-    @property
+    @cached_property
     def log(self) -> logging.Logger:
-        """A logger that writes to this task's log, as `print` does."""
+        """A logger that writes to this task's log, as `print` does, but from any thread."""
         from liteproc.work.task_log import task_logger
 
-        return task_logger()
+        return task_logger(self.name, self._write or sys.stderr.write)
 
 
 class PrivateCopy(dict[str, Any]):

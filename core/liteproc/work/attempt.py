@@ -15,6 +15,9 @@ from liteproc.work.task_log import Lines, current, storable
 
 MAX_MESSAGE = 4000
 
+type Manner = Literal["function", "coroutine", "blocking"]
+"""Where an attempt runs: on any thread, on an event loop, or on a thread that may wait."""
+
 type Outcome = Completed | Failed | Abandoned
 type Progress = Callable[[dict[str, Any]], None]
 
@@ -49,7 +52,7 @@ class Logbook:
 
 
 class Attempt:
-    manner: Literal["function", "coroutine", "blocking"] = "blocking"
+    manner: Manner = "blocking"
     stopping = False
     _printed: Lines | None = None
 
@@ -117,11 +120,13 @@ class Attempt:
         at, token = self.logbook.clock(), self.ticket.token
         return Failed(at, token, failure, self.duration_ms(), retry, retry_after_ms, answered)
 
-    def abandoned(self) -> Abandoned:
-        return Abandoned(self.logbook.clock(), self.ticket.token)
-
-    def timed_out(self, timeout_ms: int) -> Failed:
-        message = f"timed out after {timeout_ms / 1000:g} s, and was stopped."
+    def cut_short(self, default_timeout_ms: int = 0) -> Abandoned | Failed:
+        """The outcome of work that was stopped, on request or else by its timeout."""
+        if self.stopping:
+            return Abandoned(self.logbook.clock(), self.ticket.token)
+        message = (
+            f"timed out after {(self.ticket.timeout_ms or default_timeout_ms) / 1000:g} s, and was stopped."
+        )
         return self.failed(message, "timeout", kinds=("TimeoutError",), answered=False)
 
 

@@ -1,4 +1,4 @@
-"""A call is an attempt at a Python handler in this process. Whatever the handler does, it ends in an event."""
+"""A call is an attempt at a Python handler in this process. Whatever that does, it ends in an event."""
 
 import os
 import threading
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from liteproc.errors import TaskError
 from liteproc.events import Failed
 from liteproc.task import Reply, Task
-from liteproc.work.attempt import Attempt, Logbook, Outcome, Progress, Ticket, kinds_of
+from liteproc.work.attempt import Attempt, Logbook, Manner, Outcome, Progress, Ticket, kinds_of
 from liteproc.work.handlers import Function
 from liteproc.work.results import BadResult, plain
 from liteproc.work.secrets import Mask
@@ -26,7 +26,7 @@ type Givens = tuple[dict[str, Any], dict[str, Any], dict[str, str]]
 
 
 class Call(Attempt):
-    manner = "function"
+    manner: Manner = "function"
 
     def __init__(
         self,

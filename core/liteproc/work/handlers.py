@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from functools import cache, reduce
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -31,6 +31,11 @@ def find_handler(name: str, folder: str) -> Function:
         return beside[name] if name in beside else _in_packages(name, folder)
 
 
+def own_path() -> list[str]:
+    """This process's import path, without the folders of definitions."""
+    return [entry for entry in sys.path if entry not in _added_folders]
+
+
 def _in_module(name: str, folder: str) -> Function:
     module_name, _, path = name.partition(":")
     module = _handlers_module(folder) if module_name == "handlers" else None
@@ -38,11 +43,13 @@ def _in_module(name: str, folder: str) -> Function:
     if module is None:
         hint = suggest(module_name, _module_names(folder))
         raise NotFound(f'no handler "{name}": no module "{module_name}" is installed or in {folder}.{hint}')
-    found: Any = reduce(lambda owner, step: getattr(owner, step, None), path.split("."), module)
+    found: object = module
+    for step in path.split("."):
+        found = getattr(found, step, None)
     if not callable(found):
         where, hint = getattr(module, "__file__", None) or module_name, suggest(path, _functions(module))
         raise NotFound(f'no handler "{name}": {where} has no function "{path}".{hint}')
-    return found  # type: ignore[no-any-return]
+    return found
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A result is plain JSON data that shares nothing mutable with its maker, and reads back as it was written."""
+"""A result is plain JSON data that shares nothing mutable with its maker, and reads back unchanged."""
 
 import os
 from math import isfinite
@@ -9,7 +9,6 @@ from liteproc.inputs.values import MAX_DEPTH, MAX_DIGITS, clip
 
 MAX_SIZE = 64 * 2**20
 VALUE_SIZE = 8  # What each value counts for, besides its characters.
-MAX_BODY_BYTES = 16 * 2**20  # Of a command's kept output, or a response.
 
 _TOO_BIG = 10**MAX_DIGITS
 
@@ -41,6 +40,7 @@ def _copy(container: Any, levels: int, room: list[int]) -> Any:
     if not levels:
         raise _Unfit(f"contains itself, or is nested more than {MAX_DEPTH} levels deep")
     copy: Any
+    items: Any
     if is_dict := isinstance(container, dict):
         copy, items = {}, container.items()
     else:

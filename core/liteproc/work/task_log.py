@@ -1,8 +1,9 @@
 """A task's log is whatever it prints: in whole lines, masked, and apart from the tasks beside it.
 
-While routing is on, sys.stdout and sys.stderr hand text to the `current` task, or pass it on if there is none.
+While routing is on, sys.stdout and sys.stderr hand text to the `current` task, if there is one.
 """
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable
@@ -21,6 +22,7 @@ TAIL = 1000
 type Write = Callable[[str], object]
 
 current: ContextVar[Write | None] = ContextVar("liteproc task log", default=None)
+os.register_at_fork(after_in_child=lambda: current.set(None))  # Only the runner may write to its store.
 
 
 class Lines:

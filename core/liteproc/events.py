@@ -111,12 +111,12 @@ class Answered(Fact, frozen=True):
 
 
 class Called(Fact, frozen=True):
-    """A task wants this run's result, and has it go on if it failed."""
+    """A task wants this run's result."""
 
     caller: Caller
     process: str
     digest: str
-    variables: dict[str, Any] = {}
+    resumed: Resumed | None = None  # Has the run go on, if it had stopped.
 
 
 class Returned(Fact, frozen=True):
@@ -155,6 +155,8 @@ class Stopped(Fact, frozen=True):
 
 class Recovered(Fact, frozen=True):
     """A new owner found the run marked as running."""
+
+    resumed: Resumed | None = None  # What that owner was asked, which applies before any work starts again.
 
 
 type Event = (

@@ -1,1 +1,1 @@
-"""The pure rules."""
+"""The pure rules. Start reading at `step`."""

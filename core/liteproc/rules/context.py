@@ -1,12 +1,21 @@
 """What expressions, templates and pipes can see: one token's view of its run."""
 
 from collections.abc import Iterator
+from hashlib import blake2b
 from typing import Any
 
 from liteproc.graph import Graph, Variables
 from liteproc.rules.state import Run, Token
 
-BUILT_IN_NAMES = ("inboundVariables", "outboundVariables", "localVariables", "$run", "$task", "$today", "$error")
+BUILT_IN_NAMES = (
+    "inboundVariables",
+    "outboundVariables",
+    "localVariables",
+    "$run",
+    "$task",
+    "$today",
+    "$error",
+)
 
 
 class Context:
@@ -53,11 +62,14 @@ class Context:
     @property
     def local(self) -> Variables:
         """The task's settings as it saw them. Those made from a secret exist only while it runs."""
+        templates = self.graph.nodes[self.token.node].local
+        if not templates:
+            return {}
         before = Context(self.graph, self.run, self.token)
         before.variables, before.secrets = self.inbound, self.secrets
         return {
             name: template.render(before)
-            for name, template in self.graph.nodes[self.token.node].local.items()
+            for name, template in templates.items()
             if self.secrets is not None
             or not any("$secrets" in found.required_names() for _, found in template.expressions())
         }
@@ -75,8 +87,6 @@ class Context:
 
     def random(self) -> float:
         """A number in [0, 1) that follows from the run's events, so a resume draws it again."""
-        from hashlib import blake2b
-
         self.run.draws += 1
         seed = f"{self.run.start.nonce} {self.run.draws}".encode()
         return (int.from_bytes(blake2b(seed, digest_size=7).digest()) >> 3) / 2**53

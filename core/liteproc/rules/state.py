@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from liteproc.events import Answered, Caller, Failure, Mail, Signalled, Started, Status, Tag
+from liteproc.events import Answered, Caller, Failure, Mail, Resumed, Signalled, Started, Status, Tag
 from liteproc.graph import Variables
 
 type Phase = Literal[
@@ -23,7 +23,6 @@ type Phase = Literal[
     "pending",  # At pendingQueue.
     "doubtful",  # It began, must not run twice, and has no result.
     "failed",
-    "resting",  # In a state of a machine.
 ]
 
 
@@ -40,7 +39,14 @@ class Fork(Struct):
     results: list[Any]
     started: int = 0
     open: int = 0
-    failed: int = 0
+    failed: int = 0  # Of the open ones.
+    overdue: bool = False
+
+
+class Child(Struct, frozen=True):
+    id: str
+    process: str
+    digest: str
 
 
 class Token(Struct, gc=False):
@@ -59,10 +65,13 @@ class Token(Struct, gc=False):
     input: Any = None
     outbound: Variables | None = None  # Once it is set, the task is not repeated.
     masked: tuple[str, ...] = ()
+    merged: bool = False
+    requeued: bool = False  # A person has sent it on from pendingQueue.
     code: int | str = 200
     failure: Failure | None = None
     fork: Fork | None = None
-    child: tuple[str, str] | None = None  # Its id and process.
+    child: Child | None = None
+    resumed: Resumed | None = None  # To pass on to the child.
     details: dict[str, Any] | None = None  # What it waits for, or its last progress.
 
 
@@ -88,10 +97,12 @@ class Transition(Struct):
     """One signal's way through a machine, with all the self-signals that it causes. It is all or nothing."""
 
     signal: Signalled
-    origin: str
-    first_token: int
+    visits: int  # Those of the run before it, so that a repeat has the same idempotency keys.
+    state: str
     queue: list[Signalled]  # The next is last.
     current: Signalled
+    attempt: int = 1
+    moved: bool = False
     mail: list[Mail] = []
 
 
@@ -118,12 +129,13 @@ class Run(Struct):
     steps: int = 0
     draws: int = 0
     ready: deque[int] = field(default_factory=deque)
+    working: int = 0  # How many tokens are with the runner.
     timers: dict[int, int] = {}  # Token to time: the end of a backoff or a sleep.
     deadlines: dict[int, int] = {}  # Token to time: when it gives up.
     labels: dict[int, Tag] = {}  # Token to the tag that it is found by while it waits.
     signals: deque[Signalled] = field(default_factory=deque)  # Those that nothing has taken yet.
     answers: dict[str, Answered | None] = {}  # By task. None if the deadline came first.
-    entries: dict[str, Variables] = {}  # What each task last started from, for going back.
+    entries: dict[str, tuple[Variables, int]] = {}  # Each task's last start: the variables, and len(undo).
     activities: dict[str, Activity] = {}
     undo: list[Undo] = []
     callers: list[Caller] = []  # Those that are owed a result.
@@ -131,11 +143,13 @@ class Run(Struct):
     suspended: Literal["request", "interrupt"] | None = None
     ending: Literal["cancelled", "failed"] | None = None  # What it will be once it has been wound up.
     verdict: Failure | None = None  # The error that it will end with.
-    alerted: bool = False
+    alerted: bool = False  # Whether onFailure has been started for the present failure.
+    ended_at: str | None = None  # The task where its ending began.
     overlap: str | None = None
     admitted: bool = False
     deaths: int = 0  # Of its owners, since it last made progress.
 
+    state: str | None = None  # Of an entity.
     created: bool = False  # Whether the entity has made a transition.
     transition: Transition | None = None
     delayed: dict[str, Signalled] = {}  # By sender.
@@ -147,3 +161,8 @@ class Run(Struct):
     @property
     def variables(self) -> Variables:
         return self.scopes[0].variables
+
+    @property
+    def held_back(self) -> bool:
+        """Whether it has something to start, but must first be told that its overlap key is free."""
+        return bool(self.overlap and self.ready and not (self.admitted or self.suspended or self.ending))

@@ -32,6 +32,7 @@ class Record(Stored, frozen=True):
     consumed: str | None = None  # The id of the mail that brought the event, whether posted first or not.
     sent: tuple[Mail, ...] = ()
     published: tuple[Publication, ...] = ()
+    about: str | None = None  # The task whose result the event is.
 
 
 class Head(Struct, frozen=True, gc=False):

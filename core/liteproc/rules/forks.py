@@ -1,0 +1,103 @@
+"""Parallel branches, and the elements of a loop. Each has its own variables, and reports to its parent."""
+
+from typing import Any
+
+from liteproc.errors import EvaluationError
+from liteproc.events import Failure
+from liteproc.graph import ForEach, Node, Parallel, Variables
+from liteproc.inputs.values import show
+from liteproc.rules.outcomes import fail, refuse, succeed
+from liteproc.rules.state import Fork, Token
+from liteproc.rules.turn import Turn
+
+
+def loops(token: Token, node: Node) -> ForEach | None:
+    return node.for_each if token.role != "element" else None
+
+
+def split(turn: Turn, token: Token, node: Node) -> None:
+    items: Any
+    if loop := loops(token, node):
+        if not isinstance(items := loop.items(turn.context(token)), list):
+            raise EvaluationError(f"it can only go through a list, but was given {show(items)}")
+    else:
+        assert isinstance(node.action, Parallel)
+        items = list(node.action.branches)
+    token.fork = Fork(items, [None] * len(items))
+    advance(turn, token, node, token.fork)
+
+
+def advance(turn: Turn, token: Token, node: Node, fork: Fork) -> None:
+    """Start what may start. Once nothing is under way, join or fail."""
+    loop = loops(token, node)
+    token.phase = "joining"
+    if node.timeout_ms is not None and not (loop or fork.overdue):
+        turn.run.deadlines.setdefault(token.id, turn.run.now + node.timeout_ms)
+    width = loop.concurrency if loop else len(fork.items)
+    while fork.open < width and fork.started < len(fork.items) and not fork.failed:
+        _start_next(turn, token, fork, loop)
+    if fork.open > fork.failed:
+        return
+    if fork.failed:
+        failure = next(child.failure for child in turn.children(token) if child.failure)
+        fail(turn, token, failure, retry=not loop)  # Each element has had its own retries.
+    elif loop:
+        succeed(turn, token, {loop.collect: fork.results} if loop.collect else {})
+    else:
+        _join(turn, token, fork)
+
+
+def _start_next(turn: Turn, token: Token, fork: Fork, loop: ForEach | None) -> None:
+    scope, item = turn.run.scopes[token.scope], fork.items[fork.started]
+    variables = scope.variables | {loop.name: item} if loop and loop.name else scope.variables
+    child = turn.enter_apart(token.node if loop else item, variables, token.id, fork.started)
+    child.role = "element" if loop else "task"
+    turn.run.scopes[child.scope].error = scope.error
+    fork.started += 1
+    fork.open += 1
+
+
+def _join(turn: Turn, token: Token, fork: Fork) -> None:
+    joined: Variables = {}
+    disputed: dict[str, None] = {}
+    for changes in fork.results:
+        for name, value in changes.items():
+            other = joined.setdefault(name, value)
+            if other != value or isinstance(other, bool) != isinstance(value, bool):
+                disputed[name] = None
+    if not disputed:
+        return succeed(turn, token, joined)
+    advice = f"Settle it: resume with --var {next(iter(disputed))}=VALUE"
+    message = f"its branches set {', '.join(disputed)} to different values. {advice}"
+    refuse(turn, token, Failure(message, "conflict"))
+
+
+def clear_failure(turn: Turn, token: Token) -> None:
+    """Count a failed token as under way again, and so those above it that failed because of it."""
+    token.failure = None
+    while token.parent and (fork := turn.run.tokens[token.parent].fork):
+        token = turn.run.tokens[token.parent]
+        fork.failed -= 1
+        fork.overdue = False
+        if token.phase != "failed":
+            break
+        token.phase, token.failure = "joining", None
+
+
+def revive(turn: Turn, token: Token) -> None:
+    """Give a failed token, or the failed ones below it, a fresh set of attempts."""
+    token.tries = 1
+    if token.fork and token.fork.failed:
+        return revive_children(turn, token)
+    clear_failure(turn, token)
+    if token.inbound is not None and token.outbound is None:
+        token.attempt += 1
+    if activity := turn.run.activities.get(token.node):
+        activity.failure, token.code = None, 200
+    turn.ready(token)
+
+
+def revive_children(turn: Turn, token: Token) -> None:
+    for child in turn.children(token):
+        if child.phase == "failed":
+            revive(turn, child)

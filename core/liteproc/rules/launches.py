@@ -1,0 +1,105 @@
+"""How a ready token starts its node's action."""
+
+from liteproc.errors import EvaluationError, InputError
+from liteproc.events import Failure
+from liteproc.graph import (
+    PENDING,
+    Assign,
+    Call,
+    Command,
+    Handler,
+    Http,
+    Node,
+    Parallel,
+    Sleep,
+    UserTask,
+    WaitFor,
+)
+from liteproc.rules import calls, forks, waits
+from liteproc.rules.outcomes import evaluation_failure, fail, go_on, mismatch, refuse, succeed
+from liteproc.rules.routes import move
+from liteproc.rules.state import Token
+from liteproc.rules.turn import Turn
+
+_WORK = frozenset((Handler, Command, Http))
+
+
+def launch(turn: Turn, token: Token) -> None:
+    run, node = turn.run, turn.graph.nodes[token.node]
+    if run.ending and token.role in ("task", "element"):
+        turn.drop(token)
+    elif token.outbound is not None:
+        go_on(turn, token, node)
+    elif token.requeued:  # An error or a timeout led to pendingQueue, so there is no gateway to try again.
+        move(turn, token, PENDING)
+    elif token.fork:
+        forks.advance(turn, token, node, token.fork)
+    elif token.parent and (fork := run.tokens[token.parent].fork) and fork.overdue:
+        refuse(turn, token, waits.TIMED_OUT)
+    else:
+        try:
+            _start(turn, token, node)
+        except (EvaluationError, InputError) as error:
+            refuse(turn, token, evaluation_failure(turn, error))
+
+
+def _start(turn: Turn, token: Token, node: Node) -> None:
+    run = turn.run
+    variables = run.scopes[token.scope].variables
+    looping = node.for_each and token.role != "element"
+    if not token.scope:
+        run.entries[token.node] = variables, len(run.undo)
+    if run.steps > turn.graph.max_steps and token.role == "task":
+        message = (
+            f"the run has made {turn.graph.max_steps:,} steps, which is its maxSteps. Does a loop never end?"
+        )
+        return refuse(turn, token, Failure(message, "maxSteps"))
+    for name in () if looping else node.mandatory:
+        if variables.get(name) is None:
+            return refuse(
+                turn, token, _missing([name for name in node.mandatory if variables.get(name) is None])
+            )
+    token.inbound = variables
+    if turn.notes is not None:
+        turn.note("started", token)
+    if looping:
+        return forks.split(turn, token, node)
+    if node.input and token.input is None:
+        token.input = node.input(turn.context(token))
+        if activity := run.activities.get(token.node):
+            activity.input = token.input
+    if node.input_schema and (failure := mismatch(node.input_schema, token.input, "input")):
+        return fail(turn, token, failure, retry=False)
+    if type(node.action) in _WORK:
+        token.phase = "working"
+        run.working += 1
+        turn.work.append(token)
+    else:
+        _act(turn, token, node)
+
+
+def _missing(names: list[str]) -> Failure:
+    advice = " ".join(f"--var {name}=VALUE" for name in names)
+    message = f"it needs {', '.join(names)}, which {'is' if len(names) == 1 else 'are'} missing or null"
+    return Failure(f"{message}. Resume with {advice}", "missing", details={"names": names})
+
+
+def _act(turn: Turn, token: Token, node: Node) -> None:
+    """Do an action that needs nothing from the runner."""
+    if node.timeout_ms is not None:
+        turn.run.deadlines[token.id] = turn.run.now + node.timeout_ms
+    match node.action:
+        case None:
+            succeed(turn, token, {})
+        case Assign(values=values):
+            succeed(turn, token, values.render(turn.context(token)))
+        case Parallel():
+            forks.split(turn, token, node)
+        case Call() as action:
+            calls.call(turn, token, action)
+        case UserTask() as action:
+            waits.ask_person(turn, token, action)
+        case WaitFor() as action:
+            waits.await_signal(turn, token, node, action)
+        case Sleep() as action:
+            waits.sleep(turn, token, node, action)

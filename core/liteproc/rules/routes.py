@@ -1,0 +1,141 @@
+"""Where a token goes from its node, and how a path stops: at its end, at a failure, or with the whole run."""
+
+from typing import Any, Literal
+
+from liteproc.errors import EvaluationError
+from liteproc.events import Called, Caller, Cancelled, Failure, Resumed, Started
+from liteproc.graph import END, FAIL, PENDING, Edge, Node
+from liteproc.rules.context import Context
+from liteproc.rules.state import Activity, Child, Token
+from liteproc.rules.turn import Turn
+
+
+def follow_first(turn: Turn, token: Token, node: Node) -> None:
+    context = None
+    for number, edge in enumerate(node.edges):
+        if edge.when is None or edge.when.test(context := context or Context(turn.graph, turn.run, token)):
+            if turn.notes is not None:
+                _note_route(turn, token, number, node.edges[: number + 1])
+            return move(turn, token, edge.target)
+    values = _explain(turn, token, node.edges)
+    raise EvaluationError(f"no case of the gateway is true, and it has no default. It saw: {values}")
+
+
+def follow_all(turn: Turn, token: Token, node: Node) -> bool:
+    """Take every edge that holds, and say whether there was one."""
+    run, context = turn.run, turn.context(token)
+    taken = [n for n, edge in enumerate(node.edges) if edge.when is None or edge.when.test(context)]
+    for number in taken:
+        edge = node.edges[number]
+        if turn.notes is not None:
+            _note_route(turn, token, number, (edge,))
+        if edge.target not in run.activities:
+            run.activities[edge.target] = Activity(run.now, run.now)
+            turn.enter(edge.target)
+    return bool(taken)
+
+
+def _note_route(turn: Turn, token: Token, number: int, tried: tuple[Edge, ...]) -> None:
+    draws = turn.run.draws
+    turn.note("routed", token, target=tried[-1].target, edge=number, values=_explain(turn, token, tried))
+    turn.run.draws = draws  # Telling the story must not change it.
+
+
+def _explain(turn: Turn, token: Token, edges: tuple[Edge, ...]) -> dict[str, Any]:
+    context = turn.context(token)
+    return {name: value for edge in edges if edge.when for name, value in edge.when.explain(context).items()}
+
+
+def divert(turn: Turn, token: Token, target: str, failure: Failure) -> None:
+    """Leave by the route for an error or a timeout."""
+    for child in turn.children(token):
+        turn.drop(child)
+    token.fork = token.child = None
+    turn.run.scopes[token.scope].error = describe(failure, token.node)
+    turn.note("routed", token, target=target, failure=failure)
+    move(turn, token, target)
+
+
+def describe(failure: Failure, task: str | None) -> dict[str, Any]:
+    """A failure as $error shows it."""
+    return {"message": failure.message, "code": failure.code, "task": task}
+
+
+def move(turn: Turn, token: Token, target: str) -> None:
+    run = turn.run
+    if target == PENDING and token.requeued and target not in turn.graph.nodes:
+        target = token.node
+    if target in turn.graph.nodes:
+        del run.tokens[token.id]
+        run.steps += 1
+        turn.enter(target, token.scope, token.parent, token.index)
+    elif target == END:
+        end_path(turn, token, run.scopes[token.scope].changes)
+    elif target == PENDING:
+        token.phase = "pending"
+    else:
+        cause = run.scopes[token.scope].error if token.outbound is None else None
+        verdict = Failure(cause["message"], cause["code"]) if cause else _dead_end(turn, token, target)
+        wind_up(turn, "failed", verdict, token.node)
+        if target == FAIL:
+            run.undo.clear()
+
+
+def _dead_end(turn: Turn, token: Token, target: str) -> Failure:
+    gateway = turn.graph.nodes[token.node].gateway
+    message = f'the gateway "{gateway}" led to {target}' if gateway else f"{token.node} led to {target}"
+    if error := turn.run.scopes[token.scope].error:
+        return Failure(f"{message}, after {error['task']} failed: {error['message']}", error["code"])
+    return Failure(message)
+
+
+def end_path(turn: Turn, token: Token, result: Any) -> None:
+    run = turn.run
+    del run.tokens[token.id]
+    if token.scope:
+        del run.scopes[token.scope]
+    if token.parent and (fork := (parent := run.tokens[token.parent]).fork):
+        fork.results[token.index] = result
+        fork.open -= 1
+        turn.ready(parent)
+
+
+def halt(turn: Turn, token: Token, failure: Failure) -> None:
+    """Leave the token failed, until a resume."""
+    turn.stop_waiting(token)
+    token.phase, token.failure = "failed", failure
+    if token.parent and (fork := (parent := turn.run.tokens[token.parent]).fork):
+        fork.failed += 1
+        turn.ready(parent)
+
+
+def wind_up(turn: Turn, ending: Literal["cancelled", "failed"], verdict: Failure, task: str | None) -> None:
+    """Stop everything, for good. Work and children stay until they answer: they may yet have to be undone."""
+    run = turn.run
+    run.ending, run.verdict, run.ended_at, run.suspended = ending, verdict, task, None
+    for token in run.tokens.values():
+        token.parent = token.fork = None
+    for token in list(run.tokens.values()):
+        turn.stop_waiting(token)
+        if token.phase == "working":
+            turn.stop.append(token.id)
+        elif token.child and token.outbound is None:
+            ask_child(turn, token, token.child)
+            turn.send(token.child.id, token.child.process, Cancelled(run.now, "its parent ended"))
+        else:
+            turn.drop(token)
+
+
+def ask_child(
+    turn: Turn, token: Token, child: Child, resumed: Resumed | None = None, creates: Started | None = None
+) -> None:
+    """Have the token wait for its child's result."""
+    token.phase, token.child = "calling", child
+    called = Called(turn.run.now, caller_of(turn, token), child.process, child.digest, resumed)
+    turn.send(child.id, child.process, called, creates)
+
+
+def caller_of(turn: Turn, token: Token) -> Caller:
+    start = turn.run.start
+    depth = start.caller.depth + 1 if start.caller else 1
+    return Caller(turn.run.id, start.process, token.id, token.node, depth, start.key)

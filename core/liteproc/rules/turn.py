@@ -1,0 +1,84 @@
+"""A turn is one event being applied to a run. It collects what the runner is to do about it."""
+
+from typing import Any
+
+from liteproc.events import Event, Mail, Publication, Started
+from liteproc.graph import Graph, Publishes, Variables
+from liteproc.rules.context import Context
+from liteproc.rules.notes import Kind, Note
+from liteproc.rules.state import Run, Scope, Token
+
+
+class Turn:
+    __slots__ = ("about", "duration_ms", "graph", "notes", "published", "run", "sent", "stop", "work")
+
+    def __init__(self, graph: Graph, run: Run, notes: list[Note] | None) -> None:
+        self.graph = graph
+        self.run = run
+        self.notes = notes
+        self.about: Token | None = None  # Whose result the event is,
+        self.duration_ms = 0  # and how long that work took.
+        self.work: list[Token] = []  # To start, once the turn is on disk.
+        self.stop: list[int] = []
+        self.sent: list[Mail] = []
+        self.published: list[Publication] = []
+
+    def context(self, token: Token | None = None) -> Context:
+        return Context(self.graph, self.run, token or Token(0, self.graph.start))
+
+    def enter(self, node: str, scope: int = 0, parent: int | None = None, index: int = 0) -> Token:
+        """Begin a new visit."""
+        run = self.run
+        run.visits = number = run.visits + 1
+        run.tokens[number] = token = Token(number, node, scope, parent, index, entered=run.now)
+        run.ready.append(number)
+        return token
+
+    def enter_apart(
+        self, node: str, variables: Variables, parent: int | None = None, index: int = 0
+    ) -> Token:
+        """Begin a visit with variables of its own."""
+        token = self.enter(node, self.run.visits + 1, parent, index)
+        self.run.scopes[token.scope] = Scope(variables)
+        return token
+
+    def ready(self, token: Token) -> None:
+        self.run.timers.pop(token.id, None)
+        token.phase = "ready"
+        self.run.ready.append(token.id)
+
+    def stop_waiting(self, token: Token) -> None:
+        run = self.run
+        run.timers.pop(token.id, None)
+        run.deadlines.pop(token.id, None)
+        run.labels.pop(token.id, None)
+
+    def drop(self, token: Token) -> None:
+        """Forget a token and all below it."""
+        for child in self.children(token):
+            self.drop(child)
+        self.stop_waiting(token)
+        del self.run.tokens[token.id]
+        if token.scope and self.graph.flow != "signal":
+            del self.run.scopes[token.scope]
+
+    def children(self, token: Token) -> list[Token]:
+        if not (token.fork and token.fork.open):
+            return []
+        return [other for other in self.run.tokens.values() if other.parent == token.id]
+
+    def send(self, to: str, process: str, event: Event, creates: Started | None = None) -> None:
+        number = f"{self.run.start.nonce}.{self.run.seq}.{len(self.sent)}"
+        self.sent.append(Mail(number, to, process, event, creates))
+
+    def publish(self, topics: tuple[Publishes, ...], context: Context) -> None:
+        self.published += [Publication(each.topic(context), each.data(context)) for each in topics]
+
+    def note(self, kind: Kind, token: Token, **details: Any) -> None:
+        if self.notes is None:
+            return
+        if kind in ("completed", "retrying", "failed"):
+            worked = token is self.about
+            details["duration_ms"] = self.duration_ms if worked else self.run.now - token.entered
+        element = token.index if token.role == "element" else None
+        self.notes.append(Note(kind, self.run.now, token.node, token.id, token.attempt, element, **details))

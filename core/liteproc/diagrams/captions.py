@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from unicodedata import category, east_asian_width
 
+from liteproc.expressions import Template
 from liteproc.graph import Assign, Call, Command, Graph, Handler, Http, Node, Sleep, UserTask, WaitFor
 from liteproc.inputs.times import spell_duration
 from liteproc.inputs.values import clip
@@ -34,10 +35,18 @@ def captions(node: Node, graph: Graph) -> list[str]:
     return lines if len(lines) <= MAX_LINES else [*lines[:MAX_LINES], "…"]
 
 
+def gateway_name(node: Node) -> str:
+    """Its name, unless that is only a stand-in for what its arrows say already."""
+    stand_ins = "cases", *(edge.when.text for edge in node.edges if edge.when)
+    return "" if node.gateway in stand_ins else node.gateway
+
+
 def _action(node: Node) -> str:
     match node.action:
         case Handler(name=name) if name != node.name:
             return f"{name}()"
+        case Command(argv=Template(source=["bash", *_, "-c", script])):
+            return f"$ {script}"
         case Command(argv=argv):
             return f"$ {' '.join(map(str, argv.source))}"
         case Http(url=url, method=method):
@@ -52,7 +61,9 @@ def _action(node: Node) -> str:
             return "waits for a signal"
         case Sleep():
             return "sleeps"
-    return node.gateway if node.action is None and node.gateway != node.name else ""
+        case None if node.gateway != node.name:
+            return gateway_name(node)
+    return ""
 
 
 def _settings(node: Node) -> Iterator[str]:

@@ -6,6 +6,8 @@ from html import escape
 from liteproc.diagrams.picture import BOX_COLOURS, Arrow, Box, Picture, Shape
 from liteproc.errors import InputError
 
+MAX_SECONDS = 60
+
 _SHAPES: dict[Shape, str] = {
     "start": 'shape=box, style="rounded,filled", height=0.3',
     "end": 'shape=box, style="rounded,filled", height=0.3, peripheries=2',
@@ -32,7 +34,17 @@ def as_dot(picture: Picture) -> str:
 
 def as_svg(picture: Picture) -> str:
     try:
-        drawn = subprocess.run(["dot", "-Tsvg"], input=as_dot(picture), capture_output=True, encoding="utf-8")
+        drawn = subprocess.run(
+            ["dot", "-Tsvg"],
+            input=as_dot(picture),
+            capture_output=True,
+            encoding="utf-8",
+            timeout=MAX_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise InputError(
+            f"Graphviz found no layout for {picture.title} in {MAX_SECONDS} seconds. Choose another format"
+        ) from None
     except FileNotFoundError:
         raise InputError(
             "SVG needs Graphviz, and its dot program is not on PATH. Install it (apt install graphviz, or "

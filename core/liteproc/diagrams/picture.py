@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from liteproc.diagrams.captions import captions, printable, wrapped
+from liteproc.diagrams.captions import captions, gateway_name, printable, wrapped
 from liteproc.graph import (
     COMPENSATE,
     END,
@@ -83,6 +83,8 @@ class Picture:
     def __init__(self, graph: Graph, marks: Marks) -> None:
         self._graph = graph
         self._marks = marks
+        # Only an arrow marks an end, since _end also stands for the end of a branch.
+        self._visited = graph.nodes.keys() & marks.visited.union(*marks.taken)
         self._entries = {name: self._entry(node) for name, node in graph.nodes.items()}
         self._joins = {
             name: Box("join", f"{printable(name)} joined")
@@ -118,7 +120,7 @@ class Picture:
     def _mark(self, name: str) -> Mark:
         if name in self._marks.failed:
             return "failed"
-        return "waiting" if name in self._marks.waiting else "visited" if name in self._marks.visited else ""
+        return "waiting" if name in self._marks.waiting else "visited" if name in self._visited else ""
 
     def _decides(self, node: Node) -> bool:
         return self._graph.flow == "first" and any(edge.when for edge in node.edges)
@@ -145,9 +147,10 @@ class Picture:
             last.mark = "visited" if went_on else ""
         way_out = last
         if self._decides(node) and entry.shape != "gateway":
-            way_out = Box("gateway", printable(node.gateway) or "?", mark="visited" if went_on else "")
+            title = printable(gateway_name(node)) or "choose"
+            way_out = Box("gateway", title, mark="visited" if went_on else "")
             _point(last, way_out, taken=went_on)
-        for edge in node.edges if self._in_sequence(node) else ():
+        for edge in node.edges:
             self._follow(way_out, node, edge.target, self._label(node, edge), "normal")
         for route in node.on_error:
             self._follow(last, node, route.target, f"error {', '.join(sorted(route.on))}", "error")
@@ -156,11 +159,6 @@ class Picture:
         if node.compensation:
             undo = self._entries[node.compensation]
             _point(last, undo, "undo", "undo", taken=bool(undo.mark))
-
-    def _in_sequence(self, node: Node) -> bool:
-        """Compensations and the failure handler lead nowhere."""
-        undoes = node.owner is not None and self._graph.nodes[node.owner].compensation == node.name
-        return not undoes and node.name != self._graph.on_failure
 
     def _label(self, node: Node, edge: Edge) -> str:
         if not self._decides(node):

@@ -2,8 +2,10 @@
 
 An arrow to the next box goes straight down. Any other is a *jump*: it names its target, and runs to it in a
 *lane* in the left margin. All jumps to one box share a lane. When the lanes are full, the name alone serves.
+Ends and compensations are *asides*: spelled out where they are jumped to, which spares their long lanes.
 """
 
+from itertools import pairwise, zip_longest
 from typing import Literal
 
 from msgspec import Struct
@@ -36,10 +38,20 @@ class Lane(Struct):
 
 
 def as_text(picture: Picture) -> str:
-    rows = [row for box in picture.boxes for row in (*_box(box), *_arrows(box))]
+    asides = _asides(picture.boxes)
+    boxes = [box for box in picture.boxes if box not in asides]
+    rows: list[Row] = []
+    for box, below in zip_longest(boxes, boxes[1:]):
+        rows += _box(box) + _arrows(box, below, asides)
     margins = _margins(rows)
     lines = (margin + _joined(row, margin) for margin, row in zip(margins, rows, strict=True))
     return "\n".join(line.rstrip() for line in lines).rstrip() + "\n"
+
+
+def _asides(boxes: list[Box]) -> set[Box]:
+    in_line = {box for above, box in pairwise(boxes) if above.arrows and above.arrows[0].target is box}
+    undoing = {arrow.target for box in boxes for arrow in box.arrows if arrow.route == "undo"}
+    return undoing | {box for box in boxes if box.shape == "end" and box not in in_line}
 
 
 def _box(box: Box) -> list[Row]:
@@ -59,19 +71,27 @@ def _box(box: Box) -> list[Row]:
     ]
 
 
-def _arrows(box: Box) -> list[Row]:
-    down = next((arrow for arrow in box.arrows if arrow.target.number == box.number + 1), None)
+def _arrows(box: Box, below: Box | None, asides: set[Box]) -> list[Row]:
+    down = next((arrow for arrow in box.arrows if arrow.target is below), None)
     jumps = [arrow for arrow in box.arrows if arrow is not down]
     rows: list[Row] = []
     for jump in jumps:
         joint, stem = ("╯", " ") if jump is jumps[-1] and not down else ("┤", "│")
         *lines, last = jump.label or [""]
-        first, *rest = *lines, f"{last} → {jump.target.title}{_tick(jump)}".lstrip()
+        first, *rest = *lines, f"{last} → {_destination(jump, jump.target in asides)}".lstrip()
         rows += Row(f"  {joint} {first}", jump.target), *(Row(f"  {stem}   {line}") for line in rest)
     if not down:
         return [*rows, Row("")]
     *lines, last = down.label or [""]
     return [*rows, *(Row(f"  │ {line}") for line in lines), Row(f"  ▼ {last}{_tick(down) if last else ''}")]
+
+
+def _destination(jump: Arrow, aside: bool) -> str:
+    target = jump.target
+    if not aside:
+        return target.title + _tick(jump)
+    title = f"{_SYMBOLS['end']} {target.title}" if target.shape == "end" else target.title
+    return ", ".join([title, *target.captions]) + (_MARKS[target.mark] if jump.taken else "")
 
 
 def _tick(arrow: Arrow) -> str:
@@ -110,8 +130,9 @@ def _margins(rows: list[Row]) -> list[str]:
 def _tracks(rows: list[Row]) -> list[list[Lane | None]]:
     """For each column of the margin, from the inside out, the lane that passes each row."""
     lanes: dict[Box, Lane] = {}
+    drawn = {row.lane_to for row in rows if row.role == "entry"}
     for number, row in enumerate(rows):
-        if row.lane_to:
+        if row.lane_to and row.lane_to in drawn:
             lanes.setdefault(row.lane_to, Lane(number, number, row.lane_to)).bottom = number
     tracks: list[list[Lane | None]] = [[None] * len(rows) for _ in range(MAX_LANES)]
     # Short lanes lie inside long ones, which makes for the fewest crossings.

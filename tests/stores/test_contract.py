@@ -99,7 +99,8 @@ def test_a_head_is_the_start_and_the_last_record(store, open_store):
         Record("a", 3, Resumed(7), "failed", "pack", 11, True, 7, error, metric=2.5),
     )
     expected = Head(
-        "a", "order", "2.0", "k", "d2", "input", "rows", "mother", 5, 3, "failed", "pack", 11, True, 7, error, 2.5
+        "a", "order", "2.0", "k", "d2", "input", "rows", "mother",
+        5, 3, "failed", "pack", 11, True, 7, error, 2.5
     )  # fmt: skip
     assert store.heads(["a", "b"]) == open_store().heads(["a"]) == {"a": expected}
 

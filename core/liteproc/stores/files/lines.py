@@ -1,0 +1,124 @@
+"""The journal's format: lines of JSON, each a record or a note, each with a checksum of all that follows it.
+
+A line also says how much of its file was synced when it was written. It thereby vouches for those bytes: if
+they turn out bad, that is damage. Bad bytes that nothing vouches for are a torn tail.
+"""
+
+import re
+from collections.abc import Iterator
+from zlib import crc32
+
+from msgspec import DecodeError, Struct, field, json
+
+from liteproc.errors import StoreError
+from liteproc.events import Mail, Stored
+from liteproc.stores.contract import Head, LogEntry, Record
+from liteproc.stores.files.disk import Disk
+
+FORMAT = 1
+CHECKED_FROM = len(b'{"crc":"12345678",')
+BLOCK_BYTES = 1 << 18
+
+
+class Note(Stored, frozen=True):
+    """Whatever is not a record. A record can be read as a note too, and then has a `seq`."""
+
+    run: str  # Empty if it is about no run.
+    format: int = 0
+    log: LogEntry | None = None
+    posted: Mail | None = None
+    pruned: Head | None = None
+    receipts: tuple[str, ...] = ()  # Mail to the run that counts as consumed.
+    horizons: dict[str, int] = field(default_factory=dict)  # By topic, the last cursor that was pruned.
+    seq: int = 0
+    stamp: int = 0  # Of the line's first piece of mail. Stamps put mail in order.
+    synced: int = 0
+
+
+class Line(Struct, frozen=True, gc=False):
+    offset: int
+    text: bytes
+    note: Note | None  # None if the text is bad.
+
+    @property
+    def is_seal(self) -> bool:
+        return self.note is not None and not self.note.run and self.text == seal(self.note.synced)
+
+
+encode = json.Encoder().encode
+decode_record = json.Decoder(Record).decode
+_decode_note = json.Decoder(Note).decode
+
+
+def frame(content: bytes, synced: int) -> bytes:
+    """Make a line of a JSON object."""
+    checked = b'%b,"synced":%d}\n' % (content[1:-1], synced)
+    return b'{"crc":"%08x",%b' % (crc32(checked), checked)
+
+
+def seal(size: int) -> bytes:
+    """The line that a writer leaves to vouch for its last. Any line that takes its place is longer."""
+    return frame(b'{"run":""}', size)
+
+
+HEADER = frame(b'{"run":"","format":%d}' % FORMAT, 0)
+
+
+def is_sound(text: bytes) -> bool:
+    return text[:CHECKED_FROM] == b'{"crc":"%08x",' % crc32(text[CHECKED_FROM:])
+
+
+def check_format(disk: Disk, file: int, path: str) -> None:
+    """A later format may have other checksums, so this one's are not consulted."""
+    found = re.search(rb'"format": ?(\d+)', disk.read(file, 128, 0).partition(b"\n")[0])
+    if found and int(found[1]) > FORMAT:
+        raise StoreError(
+            f"{path}: written in state format {int(found[1])}, and this liteproc reads format {FORMAT}. "
+            "Upgrade liteproc."
+        )
+
+
+def read_lines(disk: Disk, file: int, start: int, end: int, durable: int = 0) -> Iterator[Line]:
+    """Sound lines and damaged ones, but no torn tail. The first `durable` bytes are known to be synced."""
+    doubted: list[Line] = []
+    for line in _parse(disk, file, start, end):
+        if not doubted and (line.note or line.offset < durable):
+            yield line
+            continue
+        doubted.append(line)
+        if line.note and line.note.synced > doubted[0].offset:
+            # A live writer may have been halfway through the bad line. Now it is past, so look again.
+            yield from read_lines(disk, file, doubted[0].offset, end, line.note.synced)
+            return
+
+
+def _parse(disk: Disk, file: int, offset: int, end: int) -> Iterator[Line]:
+    for text in _split(disk, file, offset, end):
+        if note := _note(text):
+            yield Line(offset, text, note)
+        else:
+            # A damaged line break joins two lines, and the second should not suffer for it.
+            starts = [0, *(found.start() for found in re.finditer(rb'(?s)(?<=.)\{"crc":".{8}","run":', text))]
+            for start, stop in zip(starts, [*starts[1:], len(text)], strict=True):
+                yield Line(offset + start, text[start:stop], _note(text[start:stop]))
+        offset += len(text)
+
+
+def _note(text: bytes) -> Note | None:
+    try:
+        return _decode_note(text) if is_sound(text) else None
+    except DecodeError:
+        return None
+
+
+def _split(disk: Disk, file: int, offset: int, end: int) -> Iterator[bytes]:
+    begun: list[bytes] = []
+    while offset < end and (block := disk.read(file, min(BLOCK_BYTES, end - offset), offset)):
+        offset += len(block)
+        *whole, rest = block.split(b"\n")
+        for text in whole:
+            yield b"".join((*begun, text, b"\n"))
+            begun.clear()
+        begun.append(rest)
+    if rest := b"".join(begun):
+        yield rest

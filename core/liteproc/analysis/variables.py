@@ -42,42 +42,51 @@ class _Flow:
         self._graph, self._reads = graph, reads
         self._bits: dict[str, int] = {}
         self._position = {name: index for index, name in enumerate(graph.nodes)}
-        schema = graph.input_schema.source if graph.input_schema else None
+        schema = graph.input_schema.source if graph.input_schema else {}
         self._declared = self._mask(_declared(schema))
-        self._sets = {name: self._mask(_sets(node, name in silent)) for name, node in graph.nodes.items()}
+        self._results = {
+            name: self._mask(_result(node, name in silent)) for name, node in graph.nodes.items()
+        }
+        loops = {name: node.for_each for name, node in graph.nodes.items() if node.for_each}
+        self._elements = {name: self._mask(filter(None, [loop.name])) for name, loop in loops.items()}
+        self._collected = {name: self._mask(filter(None, [loop.collect])) for name, loop in loops.items()}
+        self._provided = set(self._bits)
+        self._suggester = Suggester(self._bits)
         self._before = {name: self._mask(node.mandatory) for name, node in graph.nodes.items()}
         self._known = set(self._bits)
-        self._suggester = Suggester(self._bits)
-        self._opaque = EVERYTHING in (self._declared, *self._sets.values())
+        self._opaque = EVERYTHING in (self._declared, *self._results.values())
         # A name that a gateway has looked at is taken to be guarded by it.
         self._after = dict.fromkeys(graph.nodes, 0)
         for read in reads:
             self._after[read.node] |= self._mask([read.name]) if read.deciding else 0
         for name, node in reversed(graph.nodes.items()):  # Inner branches come first.
             for branch in node.action.branches if isinstance(node.action, Parallel) else ():
-                self._sets[name] |= ~_union(self._follow(branch, EVERYTHING, False).get(END, []))
-        given = EVERYTHING if self._declared == EVERYTHING else self._mask(schema.get("required", ()))  # type: ignore[union-attr]
+                self._results[name] |= ~_union(self._follow(branch, EVERYTHING, False).get(END, []))
+        given = EVERYTHING if self._declared == EVERYTHING else self._mask(schema.get("required", ()))
         self._arrivals = self._follow(graph.start, ~given, True)
         self._lacking = {name: _union(arrivals) for name, arrivals in self._arrivals.items()}
 
     def findings(self) -> Iterator[Finding]:
         for name, node in self._graph.nodes.items():
             for index, variable in enumerate(node.mandatory):
-                element = node.for_each and node.for_each.name == variable
-                if self._lacking.get(name, 0) & self._bits[variable] and not element:
+                if self._lacking.get(name, 0) & self._bits[variable] & ~self._elements.get(name, 0):
                     yield self._missing(name, (*node.place, "mandatoryVariables", index), variable)
         for read in self._reads:
             bit = self._mask([read.name])
-            supplied = self._declared | self._before[read.node] | (read.deciding and self._sets[read.node])
+            supplied = self._declared | self._before[read.node] | (read.deciding and self._sets(read.node))
             lacking = self._lacking.get(read.node, 0) & bit & ~supplied
             if read.outbound:
-                if not self._sets[read.node] & bit:
+                if not self._sets(read.node) & bit:
                     yield self._not_outbound(read)
             elif lacking and read.required:
                 yield self._missing(read.node, read.place, read.name)
             elif read.name not in self._known and (not self._opaque or (lacking and self._hint(read.name))):
                 message = f"nothing sets {clip(read.name)}.{self._hint(read.name)}"
                 yield Finding(read.place, message, warning=True)
+
+    def _sets(self, node: str) -> int:
+        """A loop's elements keep their results to themselves."""
+        return self._collected.get(node, self._results[node])
 
     def _mask(self, names: Iterable[str] | None) -> int:
         if names is None:
@@ -101,13 +110,16 @@ class _Flow:
 
     def _onward(self, node: Node, lacking: int, inward: bool) -> Iterator[tuple[str, int]]:
         started = lacking & ~self._before[node.name]
-        done = started & ~self._sets[node.name] & ~self._after[node.name]
+        done = started & ~self._sets(node.name) & ~self._after[node.name]
         branches = node.action.branches if isinstance(node.action, Parallel) else ()
+        inside = started & ~self._elements.get(node.name, 0)
         for index, target in enumerate(node.targets()):
-            if inward or target not in branches:
+            if target not in branches:
                 yield target, done if index < len(node.edges) else started
-        if inward and node.compensation:
-            yield node.compensation, done
+        if inward:
+            yield from ((branch, inside) for branch in branches)
+            if node.compensation:
+                yield node.compensation, inside & ~self._results[node.name]
 
     def _missing(self, node: str, place: Place, variable: str) -> Finding:
         bit, path = self._bits[variable], [node]
@@ -129,7 +141,7 @@ class _Flow:
         return Finding(read.place, message, warning=True)
 
     def _hint(self, name: str) -> str:
-        return "" if name in self._known else self._suggester.hint(name)
+        return "" if name in self._provided else self._suggester.hint(name)
 
 
 def _union(arrivals: list[tuple[int, str | None]]) -> int:
@@ -144,8 +156,8 @@ def _declared(schema: Any) -> list[str] | None:
     return names if names or "additionalProperties" in schema else None
 
 
-def _sets(node: Node, silent: bool) -> list[str] | None:
-    """What a node sets apart from its branches, or None if it does not say."""
+def _result(node: Node, silent: bool) -> list[str] | None:
+    """What a node's action sets apart from its branches, or None if it does not say."""
     names: list[str] | None = None
     match node.action:
         case Command(output=str(name)) | Http(output=str(name)) | Call(output=str(name)):
@@ -158,5 +170,4 @@ def _sets(node: Node, silent: bool) -> list[str] | None:
             names = _declared(form.source)
     if names is None and not node.outputs and not silent:
         return None
-    collected = [node.for_each.collect] if node.for_each and node.for_each.collect else []
-    return [*(names or ()), *node.outputs, *collected]
+    return [*(names or ()), *node.outputs]

@@ -6,6 +6,7 @@ It is named by its digest, and each of its graphs by `digest:index`. Only sound 
 import msgspec
 from msgspec import Raw, Struct
 
+from liteproc.catalog.index import rank
 from liteproc.catalog.shelf import digest_of
 from liteproc.errors import Fault, StoreError
 from liteproc.formats import Kind, format_of
@@ -57,7 +58,11 @@ def calls(graph: Graph) -> list[tuple[Node, str]]:
 
 def pick(graphs: list[Graph], name: str) -> Graph | None:
     """The graph of one document that `key` or `key@version` names."""
-    return next((graph for graph in graphs if name in (graph.key, f"{graph.key}@{graph.version}")), None)
+    key, _, version = name.rpartition("@")
+    for graph in graphs:
+        if graph.key == name or (graph.key == key and rank(graph.version) == rank(version)):
+            return graph
+    return None
 
 
 def link(digest: str, sources: list[Source], compiled: list[list[Graph]]) -> list[Graph]:

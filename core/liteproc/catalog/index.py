@@ -39,7 +39,7 @@ class Index:
             return [listing for version, listing in self._offers[name] if rank(version) == top]
         key, _, wanted = name.rpartition("@")
         offers = self._offers.get(key, [])
-        exact = [listing for version, listing in offers if str(version) == wanted]
+        exact = [listing for version, listing in offers if rank(version) == rank(wanted)]
         return exact or [listing for version, listing in offers if version == UNKNOWN_VERSION]
 
     def choose(self, name: str) -> Listing:

@@ -30,6 +30,11 @@ def likely_kind(head: str, large: bool) -> Kind | None:
     return "process" if not large and _field("key", head) else None
 
 
+def meant_as_definition(head: str) -> bool:
+    """For a file that does not parse. In YAML, an indented `app` or `key` is some other tool's."""
+    return bool(re.search(r"""(?m)(?:(?:^|["'{])(?:key|states|app|graphs)|serviceTasks)["']?\s*:""", head))
+
+
 def kind_of(value: Any) -> Kind | None:
     match value:
         case {"serviceTasks": _}:
@@ -52,12 +57,19 @@ def kind_of(value: Any) -> Kind | None:
 
 
 def intended_offers(value: dict[str, Any], offers: list[Offer]) -> list[Offer]:
-    """Allow for a misspelt key or version, or an older version would take this one's place unnoticed."""
+    """Allow for a faulty key or version, or an older version would take this one's place unnoticed."""
     if not offers and isinstance(key := _misspelt("key", value), str):
         return [(key, UNKNOWN_VERSION)]
-    if "key" in value and "version" not in value and _misspelt("version", value) is not None:
-        return [(key, UNKNOWN_VERSION) for key, _ in offers]
-    return offers
+    if "key" not in value:
+        return offers
+    if "version" in value:
+        written = str(value["version"]).removesuffix(".0").lstrip("0")
+        misread = type(value["version"]) not in (int, float, str) or any(
+            version == 1 and written != "1" for _, version in offers
+        )
+    else:
+        misread = _misspelt("version", value) is not None
+    return [(key, UNKNOWN_VERSION if misread else version) for key, version in offers]
 
 
 def guessed_offers(head: str) -> list[Offer]:

@@ -7,7 +7,7 @@ from operator import getitem
 from typing import Any
 
 from liteproc.catalog.bundles import calls, pick
-from liteproc.catalog.index import Index, twice
+from liteproc.catalog.index import UNKNOWN_VERSION, Index, twice
 from liteproc.catalog.shelf import Listing
 from liteproc.errors import DocumentError, Fault, InputError, Place
 from liteproc.formats import format_of
@@ -52,7 +52,7 @@ def _callee(name: str, choose: Choose) -> Listing:
 
 def _duplicates(listing: Listing, document: Document, index: Index) -> Iterator[Fault]:
     for key, version in listing.offers:
-        rivals = index.matches(f"{key}@{version}")
+        rivals = [] if version == UNKNOWN_VERSION else index.matches(f"{key}@{version}")
         if listing in rivals and (others := [one for one in rivals if one is not listing]):
             yield document.fault(_place_of(key, document, ()), twice(key, others[0].file))
 

@@ -92,11 +92,12 @@ class Shelf:
         with suppress(OSError):
             if known and known.seen and self._unchanged(known, status):
                 return known
-        self._changed = True
         try:
-            return _read(file, status, named=file == self._root)
+            listing = _read(file, status, named=file == self._root)
         except OSError:
-            return Listing(file, [], "process")
+            listing = Listing(file, [], "process")
+        self._changed |= bool(listing.seen or known is None or known.seen)
+        return listing
 
     def _unchanged(self, listing: Listing, status: os.stat_result) -> bool:
         for index, seen in enumerate(listing.seen):
@@ -144,7 +145,7 @@ def _stamp(status: os.stat_result) -> Stamp:
 
 
 def _settled(status: os.stat_result, at_ns: int) -> bool:
-    """Whether the clock that stamps the file had moved on by then. On some file systems it ticks every 2 s."""
+    """Whether the clock that stamps the file had moved on by then. Some file systems' tick is 2 s."""
     return at_ns - status.st_ctime_ns > (50_000_000 if status.st_ctime_ns % 10**9 else 2_100_000_000)
 
 
@@ -173,6 +174,8 @@ def _read(file: str, status: os.stat_result, named: bool) -> Listing:
     try:
         document = parse(data, file)
     except DocumentError:
+        if not named and not recognition.meant_as_definition(head):
+            return Listing(file, [seen])
         return Listing(file, [seen], likely or "process", recognition.guessed_offers(head))
     if (kind := recognition.kind_of(document.value)) is None:
         return Listing(file, [seen])

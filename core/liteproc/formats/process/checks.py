@@ -1,6 +1,5 @@
 """Finds every fault of a process in one pass: of its shape, its fields, its expressions and its flow."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
@@ -24,8 +23,8 @@ _PROGRAMS = "command", "shell"
 _WORK = "handler", *_PROGRAMS, "http"
 _APPLIES_TO = {
     **dict.fromkeys(("env", "cwd", "stdin"), _PROGRAMS),
-    **dict.fromkeys(("timeout", "rateLimit", "onCrash"), _WORK),
-    **dict.fromkeys(("retry", "noOfRetries"), (*_WORK, "call")),
+    **dict.fromkeys(("rateLimit", "onCrash"), _WORK),
+    **dict.fromkeys(("timeout", "retry", "noOfRetries"), tuple(name for name in ACTIONS if name != "set")),
     "input": ("call",),
     "output": (*_PROGRAMS, "http", "call"),
     "forEach": tuple(ACTIONS),
@@ -40,21 +39,25 @@ def checked_graphs(document: Document, faults: list[Fault]) -> list[Graph]:
         return []
     outline = Outline(process)
     formulas = Formulas(process, outline)
-    findings = [*_process_findings(process), *_name_findings(outline), *formulas.findings]
+    clashes = list(_name_findings(outline))
+    findings = [*_process_findings(process), *clashes, *formulas.findings]
     # What salvaging took out must not be reported again as missing.
     salvaged = {place[:end] for place, _ in mismatches for end in (len(place), len(place) - 1)}
     for step in outline.steps:
         findings += _field_findings(step, salvaged)
         findings += _gateway_findings(step, salvaged)
+        findings += _route_findings(step, salvaged)
+        findings += _wait_findings(step)
         findings += _time_findings(step)
     findings += _jump_findings(outline)
     for lane in outline.lanes:
         findings += _order_findings(lane, outline)
     graph = graph_of(process, outline)
-    if len(graph.nodes) == len(outline.steps):
+    if not clashes:
         findings += path_findings(graph)
         silent = {step.name for step in outline.steps if step.fields.get("outputs") == []}
-        findings += () if mismatches else variable_findings(graph, formulas.reads, silent)
+        if not mismatches and not any({"inputSchema", "form"} & set(found.place) for found in findings):
+            findings += variable_findings(graph, formulas.reads, silent)
     faults += (document.fault(found.place, found.message, warning=found.warning) for found in findings)
     return [graph]
 
@@ -95,21 +98,33 @@ def _field_findings(step: Step, salvaged: set[Place]) -> Iterator[Finding]:
         yield Finding(step.place, f"{show(step.name)} does nothing. Give it {either(list(ACTIONS))}")
     for field, fitting in _APPLIES_TO.items():
         if task.get(field, 0) != 0 and not set(actions) & set(fitting):
-            waits = field == "timeout" and {"userTask", "waitFor"} & set(actions)
-            advice = 'Use "deadline"' if waits else "Remove it"
-            yield Finding((*step.place, field), f"this only applies to {either(list(fitting))}. {advice}")
+            yield Finding((*step.place, field), f"this only applies to {either(list(fitting))}. Remove it")
     if "retry" in task and "noOfRetries" in task:
         yield Finding((*step.place, "noOfRetries"), '"retry" counts the attempts already. Remove one of them')
     if "call" in task and isinstance(task.get("output"), dict):
         yield Finding((*step.place, "output"), "a child's variables are merged anyway. Remove this")
+    if "parallel" in task and step.lane is None and step.owner:
+        yield Finding(
+            (*step.place, "parallel"), 'a compensation has no branches. Use "call" for a process that has'
+        )
+
+
+def _wait_findings(step: Step) -> Iterator[Finding]:
+    task = step.fields
     for wait in ("userTask", "waitFor"):
+        if "onTimeout" in task.get(wait, ()) and "forEach" in task:
+            message = 'an element of a loop cannot jump. Use "onError" with the code "timeout"'
+            yield Finding((*step.place, wait, "onTimeout"), message)
         if "onTimeout" in task.get(wait, ()) and "deadline" not in task[wait]:
             yield Finding(
                 (*step.place, wait, "onTimeout"), 'this never happens without a "deadline". Add one'
             )
     if "form" in task.get("userTask", ()):
         yield from _schema_findings(task["userTask"]["form"], (*step.place, "userTask", "form"))
-    if isinstance(routes := task.get("onError"), list):
+
+
+def _route_findings(step: Step, salvaged: set[Place]) -> Iterator[Finding]:
+    if isinstance(routes := step.fields.get("onError"), list):
         for index in (index for index, route in enumerate(routes[:-1]) if "code" not in route):
             if (place := (*step.place, "onError", index)) not in salvaged:
                 yield Finding(place, 'a route without "code" takes every failure. Put it last')
@@ -159,7 +174,7 @@ def _misread(
 
 def _jump_findings(outline: Outline) -> list[Finding]:
     findings, guesses = [], {}
-    lanes = {step.name: step.lane for step in outline.steps} | {FAIL: 0, COMPENSATE: 0}
+    lanes = {step.name: step.lane for step in outline.steps}
     suggester = Suggester(outline.targets.values())
     for step in outline.steps:
         for place, target in step.jumps():
@@ -182,7 +197,7 @@ def _jump_findings(outline: Outline) -> list[Finding]:
 
 def _order_findings(lane: Lane, outline: Outline) -> Iterator[Finding]:
     steps = [step for peers in lane for step in peers]
-    if len(Counter("executionOrder" in step.fields for step in steps)) > 1:
+    if any("executionOrder" in step.fields for step in steps):
         for step in (step for step in steps if "executionOrder" not in step.fields):
             yield Finding(step.place, 'other tasks have an "executionOrder". Give it on all of them or none')
     first_jumper: dict[str, Step] = {}

@@ -1,6 +1,7 @@
 """A formula is an expression in a process, alone or in a template. This checks each and notes its reads."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
 from liteproc.analysis import Finding
@@ -26,19 +27,13 @@ class Formulas:
         self.findings: list[Finding] = []
         self.reads: list[Read] = []
         self._secrets = process.get("secrets", {})
-        elements = {
-            step.name: step.fields["forEach"].get("as", ELEMENT)
-            for step in outline.steps
-            if "forEach" in step.fields
-        }
         for step in outline.steps:
-            element = elements.get(step.name) or elements.get(step.owner or "")
             for place, expression in self._expressions(step):
-                self._check(step, place, expression, element)
+                self._check(step, place, expression)
             self._check_shell(step)
         before_start = Step(outline.start, {}, ())
         for place, expression in self._in_template(process.get("overlap", {}).get("key"), ("overlap", "key")):
-            self._check(before_start, place, expression, None)
+            self._check(before_start, place, expression)
 
     def _expressions(self, step: Step) -> Iterator[tuple[Place, Expression]]:
         for field, *inner in _TEMPLATES:
@@ -63,7 +58,7 @@ class Formulas:
         faulty = {inner for inner, _ in faults}
         return [((*place, *inner), found) for inner, found in template.expressions() if inner not in faulty]
 
-    def _check(self, step: Step, place: Place, expression: Expression, element: str | None) -> None:
+    def _check(self, step: Step, place: Place, expression: Expression) -> None:
         try:
             paths, required = expression.reads(), expression.required_names()
         except EvaluationError as error:
@@ -71,6 +66,8 @@ class Formulas:
             return
         field = str(place[len(step.place)])
         deciding = field == "exclusiveGateway"
+        per_element = "forEach" in step.fields and field not in ("forEach", "exclusiveGateway")
+        element = step.fields["forEach"].get("as", ELEMENT) if per_element else None
         for root, *keys in paths:
             key = keys[0] if keys and isinstance(keys[0], str) else None
             match root:
@@ -85,7 +82,17 @@ class Formulas:
                     outbound = root == "outboundVariables"
                     self.reads.append(Read(step.name, place, key, deciding, False, outbound))
                 case str() if root not in BUILT_IN_NAMES and root != element and root in required:
-                    self.reads.append(Read(step.name, place, root, deciding))
+                    self._check_variable(Read(step.name, place, root, deciding))
+
+    def _check_variable(self, read: Read) -> None:
+        if read.name.startswith("$"):
+            hint = suggest(read.name, ("$secrets", *BUILT_IN_NAMES)) or " A variable's name has no $."
+            self.findings.append(Finding(read.place, f"no built-in name {show(read.name)}.{hint}"))
+        elif close := get_close_matches(read.name, BUILT_IN_NAMES[:3], n=1, cutoff=0.85):
+            message = f'{show(read.name)} is read as a variable. Did you mean "{close[0]}"?'
+            self.findings.append(Finding(read.place, message, warning=True))
+        else:
+            self.reads.append(read)
 
     def _check_secret(self, place: Place, field: str, name: str | None) -> None:
         if field not in _SECRET_FIELDS:

@@ -27,9 +27,11 @@ _STAND_INS: dict[str, Fields] = {
 }
 
 
-def salvage(process: Fields) -> tuple[Fields | None, list[tuple[Place, str]]]:
+def salvage(process: Any) -> tuple[Fields | None, list[tuple[Place, str]]]:
     """Return a copy that fits, or None if no tasks are left, with the original's mismatches."""
     mismatches = left = _FORMAT.mismatches(process)
+    if not isinstance(process, dict):
+        return None, mismatches
     process = marshal.loads(marshal.dumps(process, 2))  # Version 2 keeps no aliases.
     while left:
         for place in sorted({place for place, _ in left}, key=len, reverse=True):
@@ -40,11 +42,11 @@ def salvage(process: Fields) -> tuple[Fields | None, list[tuple[Place, str]]]:
     return process, mismatches
 
 
-def _mend(process: Fields, place: Place) -> None:
+def _mend(process: Any, place: Place) -> None:
     if not place:
         process.setdefault("key", "?")
         return
-    parent: Any = reduce(getitem, place[:-1], process)  # type: ignore[arg-type]
+    parent = reduce(getitem, place[:-1], process)
     value, stand_in = parent[place[-1]], _stand_in(place)
     if isinstance(value, dict) and isinstance(stand_in, dict) and stand_in.keys() - value.keys():
         parent[place[-1]] = stand_in | value

@@ -4,7 +4,7 @@ What it finds is always what the files say now. What it loads is always what the
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from threading import RLock
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from liteproc.catalog.bundles import Source, calls, link, pack, pick, unpack
-from liteproc.catalog.index import Index, rank
+from liteproc.catalog.index import Choose, Index, rank
 from liteproc.catalog.shelf import SUFFIXES, Listing, Shelf, digest_of
 from liteproc.errors import DocumentError, Fault, InputError, JournalDamaged, NotFound
 from liteproc.formats import Kind
@@ -31,6 +31,17 @@ class Entry(Struct, frozen=True):
     file: str
 
 
+class _Found(Struct, frozen=True):
+    """A linked graph, with the files that its name and those of its callees led to."""
+
+    graph: Graph
+    root: Listing
+    callees: dict[str, Listing]
+
+    def holds(self, root: Listing, choose: Choose) -> bool:
+        return root is self.root and all(choose(name) is listing for name, listing in self.callees.items())
+
+
 class _Unsound(Exception):
     """Something in a family is wrong. A review will say what."""
 
@@ -44,13 +55,12 @@ class Catalog:
         store: Store | None = None,
         cache_dir: str | None = None,
     ) -> None:
-        self.folders = list(
-            dict.fromkeys(os.path.abspath(os.path.expanduser(one)) for one in path or _default_path())
-        )
+        folders = (os.path.abspath(os.path.expanduser(folder)) for folder in path or _default_path())
+        self.folders = list(dict.fromkeys(folders))
         self._store, self._cache_dir = store, cache_dir
         self._lock = RLock()
         self._shelves: dict[tuple[str, bool], Shelf] = {}
-        self._found: dict[str, tuple[list[tuple[str, Listing]], Graph]] = {}
+        self._found: dict[str, _Found] = {}
         self._graphs: dict[str, Graph] = {}
         self._unkept: dict[str, list[Source]] = {}
 
@@ -59,24 +69,17 @@ class Catalog:
         with self._lock:
             index = self._index(self.folders)
             root, choose = self._locate(name, index)
-            try:
-                if len(index.matches(name)) > 1:
-                    raise _Unsound
-                chosen, graph = self._found.get(name, ([], None))
-                if (
-                    not graph
-                    or chosen[0][1] is not root
-                    or any(choose(n) is not one for n, one in chosen[1:])
-                ):
-                    _, graph = self._found[name] = self._build(name, root, choose)
-            except _Unsound, NotFound, DocumentError:
-                from liteproc.catalog.review import review
+            if len(index.matches(name)) <= 1:
+                with suppress(_Unsound, NotFound, DocumentError):
+                    found = self._found.get(name)
+                    if not (found and found.holds(root, choose)):
+                        found = self._found[name] = self._build(name, root, choose)
+                    return found.graph
+            from liteproc.catalog.review import review
 
-                errors = [fault for fault in review([root], index, choose, False) if not fault.warning]
-                raise DocumentError(
-                    errors or refusal(root.file, "it changed while it was read. Try again").faults
-                ) from None
-            return graph
+            if errors := [fault for fault in review([root], index, choose, False) if not fault.warning]:
+                raise DocumentError(errors)
+            raise refusal(root.file, "it changed while it was being read. Try again")
 
     def keep(self, graph: Graph) -> None:
         """Store the graph's definition durably, so that `load` can return it from now on."""
@@ -129,7 +132,7 @@ class Catalog:
                 listings.setdefault(identity, listing)
         return Index(listings.values(), roots)
 
-    def _locate(self, name: str, index: Index) -> tuple[Listing, Callable[[str], Listing]]:
+    def _locate(self, name: str, index: Index) -> tuple[Listing, Choose]:
         """The file that a name means, and how to choose the files that it calls."""
         if matches := index.matches(name):
             return next((one for one in matches if not one.readable), matches[0]), index.choose
@@ -148,11 +151,9 @@ class Catalog:
 
         return listings[0], choose
 
-    def _build(
-        self, name: str, root: Listing, choose: Callable[[str], Listing]
-    ) -> tuple[list[tuple[str, Listing]], Graph]:
-        """Compile and link a family. Also return each name that was looked up for it, with its file."""
-        chosen, files = [(name, root)], {root.file: 0}
+    def _build(self, name: str, root: Listing, choose: Choose) -> _Found:
+        """Compile and link a family."""
+        chosen, files = {}, {root.file: 0}
         source, graphs = self._compile(root)
         sources, compiled = [source], [graphs]
         family = [(0, pick(graphs, name) or _only(graphs, root))]
@@ -160,7 +161,7 @@ class Catalog:
             for _, called in calls(graph):
                 there = position
                 if not pick(compiled[position], called):
-                    chosen.append((called, listing := choose(called)))
+                    listing = chosen[called] = choose(called)
                     there = sources[position].calls[called] = files.setdefault(listing.file, len(files))
                     if there == len(sources):
                         source, graphs = self._compile(listing)
@@ -173,7 +174,7 @@ class Catalog:
         if f"{digest}:0" not in self._graphs:
             self._unkept[digest] = sources
         self._graphs = {graph.definition: graph for graph in link(digest, sources, compiled)} | self._graphs
-        return chosen, self._graphs[family[0][1].definition]
+        return _Found(self._graphs[family[0][1].definition], root, chosen)
 
     def _compile(self, listing: Listing) -> tuple[Source, list[Graph]]:
         if not (listing.kind and listing.readable):

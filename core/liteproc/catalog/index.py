@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from liteproc.catalog.shelf import Listing
 from liteproc.errors import DocumentError, Fault, NotFound, suggest
 from liteproc.inputs.values import clip, show
 
 UNKNOWN_VERSION = "?"
+
+type Choose = Callable[[str], Listing]
 
 
 def rank(version: int | str) -> tuple[bool, list[tuple[int, int, str]]]:

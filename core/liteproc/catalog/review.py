@@ -1,21 +1,19 @@
 """A review reads definitions afresh and reports all their faults, with those that only show between files."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, reduce
 from operator import getitem
 from typing import Any
 
 from liteproc.catalog.bundles import calls, pick
-from liteproc.catalog.index import UNKNOWN_VERSION, Index, twice
+from liteproc.catalog.index import UNKNOWN_VERSION, Choose, Index, twice
 from liteproc.catalog.shelf import Listing
 from liteproc.errors import DocumentError, Fault, InputError, Place
 from liteproc.formats import format_of
 from liteproc.graph import Graph, Handler
 from liteproc.inputs.documents import Document, read
 from liteproc.inputs.values import show
-
-type Choose = Callable[[str], Listing]
 
 
 def review(listings: list[Listing], index: Index, choose: Choose, handlers: bool) -> list[Fault]:

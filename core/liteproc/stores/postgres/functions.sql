@@ -3,10 +3,14 @@
 -- Jobs. Locking a waiting job hides it from workers until we commit, so that it cannot start too early to see
 -- our work. One that is locked already is passed over: a spare job is harmless, and waiting could deadlock.
 
+-- Not simply status = 'todo', for which the planner would read a whole index that it remembers as empty.
+CREATE VIEW waiting_jobs AS
+SELECT id, lock AS run, scheduled_at FROM procrastinate_jobs
+WHERE status IN ('todo', 'doing') AND status <> 'doing';
+
 CREATE FUNCTION wake(_run text, _at timestamptz) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM FROM procrastinate_jobs
-    WHERE lock = _run AND status = 'todo' AND scheduled_at <= greatest(_at, clock_timestamp())
+    PERFORM FROM waiting_jobs WHERE run = _run AND scheduled_at <= greatest(_at, clock_timestamp())
     LIMIT 1 FOR SHARE SKIP LOCKED;
     IF NOT FOUND THEN
         -- The priority is the time, so that workers take the earliest without reading past distant timers.
@@ -21,8 +25,7 @@ END $$;
 CREATE FUNCTION replan(_run text, _earliest timestamptz DEFAULT now()) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     -- Locked first, so that we see the mail of every sender who counted on one of them.
-    _stale bigint[] := ARRAY(
-        SELECT id FROM procrastinate_jobs WHERE lock = _run AND status = 'todo' FOR UPDATE SKIP LOCKED);
+    _stale bigint[] := ARRAY(SELECT id FROM waiting_jobs WHERE run = _run FOR UPDATE SKIP LOCKED);
     _at timestamptz;
 BEGIN
     IF EXISTS (SELECT FROM mail WHERE receiver = _run AND body IS NOT NULL) THEN
@@ -98,7 +101,7 @@ END $$;
 CREATE FUNCTION consume(_mail jsonb) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO mail (receiver, id, whole_id) VALUES (_mail ->> 'receiver', _mail ->> 'id', _mail ->> 'whole_id')
-    ON CONFLICT (receiver, id) DO UPDATE SET body = NULL;
+    ON CONFLICT (receiver, id) DO UPDATE SET body = NULL, sender = NULL;
 END $$;
 
 CREATE FUNCTION publish(_publications jsonb) RETURNS bigint[] LANGUAGE plpgsql AS $$
@@ -164,7 +167,7 @@ BEGIN
         SELECT runs.id FROM runs JOIN leases ON run = runs.id AND owner = _owner
         WHERE runs.id = ANY(_runs) AND final AND (_forget_keys OR NOT pruned)
             AND NOT EXISTS (SELECT FROM mail WHERE receiver = runs.id AND body IS NOT NULL)
-            AND NOT EXISTS (SELECT FROM mail WHERE sender = runs.id AND body IS NOT NULL)
+            AND NOT EXISTS (SELECT FROM mail WHERE sender = runs.id)
         FOR UPDATE OF leases);
     DELETE FROM records WHERE run = ANY(_runs);
     DELETE FROM logs WHERE run = ANY(_runs);

@@ -1,12 +1,13 @@
 """A job says "look at this run". Procrastinate hands each to one worker, and the SQL functions enqueue them.
 
-A job is only a reminder: the lease decides who may write, and the run's rows say what there is to do. So a job
-may come twice, but is never removed unless the run was seen to or another job has taken its place.
+A job is only a reminder: the lease decides who may write, and the run's rows say what there is to do. So a
+job may come twice, but is never removed unless the run was seen to or another job has taken its place.
 """
 
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -17,6 +18,7 @@ from procrastinate.exceptions import ConnectorException
 from procrastinate.worker import Worker
 from psycopg_pool import AsyncConnectionPool
 
+from liteproc.errors import StoreError
 from liteproc.events import Mail
 from liteproc.stores.postgres import rows
 from liteproc.stores.postgres.link import BY_INDEX, SETTINGS
@@ -24,6 +26,7 @@ from liteproc.stores.postgres.store import PostgresStore
 
 POLL_S = 0.25  # Timers fire on the poll.
 NOT_NOW_S = 0.5
+OUR_JOBS = "SELECT id FROM procrastinate_jobs WHERE worker_id = %(worker)s AND status = 'doing'"
 
 log = logging.getLogger("liteproc.jobs")
 for name in "liteproc.jobs", "procrastinate", "psycopg.pool":
@@ -52,8 +55,16 @@ class Dispatcher:
                 # The second is how a worker that was paused learns that it has been struck off.
                 if not isinstance(cause, psycopg.OperationalError | psycopg.errors.ForeignKeyViolation):
                     raise self._store.address.trouble(cause) from error
-                log.warning("%s", self._store.address.trouble(cause))
-            self._stop.wait(POLL_S)
+            self._wait_for_database()
+
+    def _wait_for_database(self) -> None:
+        deadline = time.monotonic() + self._store.link.patience_s
+        while not self._stop.wait(POLL_S):
+            try:
+                return self._store.link.probe()
+            except StoreError:
+                if time.monotonic() > deadline:
+                    raise
 
     async def _work(self) -> None:
         # Finishing a job that was rescued meanwhile fails, in a task that nobody awaits.
@@ -62,6 +73,7 @@ class Dispatcher:
         app.task(name="look_at", pass_context=True, retry=RetryStrategy())(self._do)
         worker = Worker(
             app,
+            queues=["liteproc"],
             concurrency=self._concurrency,
             fetch_job_polling_interval=POLL_S,
             update_heartbeat_interval=self._store.lease_s / 8,
@@ -84,17 +96,17 @@ class Dispatcher:
 
     async def _watch(self, worker: Worker, working: asyncio.Task[None]) -> None:
         """Rescue beside the worker, not as one of its jobs, which would starve while every slot is busy."""
-        manager = worker.app.job_manager
+        manager, connector = worker.app.job_manager, worker.app.connector
         adrift: set[int | None] = set()
         # Waiting comes first, so that owners can reconnect after an outage before they are judged.
-        while await self._lasts(working, self._store.lease_s / 8):
+        while await self._lasts(working, self._store.lease_s / 6):
             await manager.prune_stalled_workers(self._store.lease_s)
             stalled = await manager.get_stalled_jobs(seconds_since_heartbeat=self._store.lease_s)
             # Ours too, if we failed to report its end. One sighting proves nothing: it may be just ending.
-            ours = await manager.list_jobs_async(status="doing", worker_id=worker.worker_id or 0)
-            before, adrift = adrift, {job.id for job in ours} - self._in_hand
+            ours = await connector.execute_query_all_async(OUR_JOBS, worker=worker.worker_id)
+            before, adrift = adrift, {job["id"] for job in ours} - self._in_hand
             lost = [*(job.id for job in stalled), *(before & adrift)]
-            await worker.app.connector.execute_query_async("SELECT rescue(%(jobs)s::bigint[])", jobs=lost)
+            await connector.execute_query_async("SELECT rescue(%(jobs)s::bigint[])", jobs=lost)
 
     async def _lasts(self, working: asyncio.Task[None], seconds: float) -> bool:
         for _ in range(10):
@@ -133,4 +145,6 @@ class Dispatcher:
 async def _configure(connection: psycopg.AsyncConnection) -> None:
     # No open transactions for a paused worker to hold, and no flushes: a forgotten job only comes again.
     await connection.set_autocommit(True)
-    await connection.execute(f"{SETTINGS} {BY_INDEX} SET synchronous_commit = off")
+    await connection.execute(f"{SETTINGS} SET synchronous_commit = off")
+    # Or each fetch would sort all the waiting jobs, until the planner heard that there are many.
+    await connection.execute(f"{BY_INDEX} SET enable_sort = off")

@@ -4,7 +4,8 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import psycopg
@@ -23,7 +24,7 @@ SETTINGS = """
     SET jit = off;
 """
 # Leases and jobs swell from nothing in a moment, long before a plan made for an empty table would be redone.
-BY_INDEX = "SET enable_seqscan = off;"
+BY_INDEX = "SET enable_seqscan = off; SET enable_bitmapscan = off;"
 FLUSH = "SELECT setval('flushes', 1)"
 # Without these, a server that has vanished keeps us waiting for many minutes.
 DEFAULTS: dict[str, Any] = {
@@ -42,7 +43,8 @@ class Address:
         given = _parse(url)
         user, host, port, name = (given.get(part, "") for part in ("user", "host", "port", "dbname"))
         # A stray @, / or ? moves part of the password into one of these, which messages repeat.
-        if not given or "?" in user or re.search("[@=]", host + name) or not re.fullmatch(r"[\d,]*", port):
+        spilt = re.search("[@=]", host + name) or re.search(r"[^\d,]", port)
+        if not given or spilt or "password=" in user + given.get("password", ""):
             raise InputError(
                 "The PostgreSQL URL is malformed (it is not shown, as it may hold a password). Write "
                 "postgresql://user:password@host:port/database, with any @ / ? % or space in a part "
@@ -72,7 +74,7 @@ class Link:
         self._greet = greet
         self._connection: Connection | None = None
 
-    def do[T](self, work: Callable[[Connection], T]) -> T:
+    def do[T](self, work: Callable[[Connection], T], patient: bool = True) -> T:
         """Do it, and again after an outage or a deadlock: so it must be safe to repeat."""
         deadline = None
         with self.lock:
@@ -81,16 +83,37 @@ class Link:
                     self._connection = self._connection or self._connect()
                     return work(self._connection)
                 except psycopg.Error as error:
+                    first = deadline is None
+                    deadline = deadline or time.monotonic() + (self.patience_s if patient else 0)
                     if self._connection and self._connection.closed:
                         self._connection = None
+                        if first:  # It may have broken long ago, which says nothing about the server now.
+                            continue
                     passing = not self._connection or isinstance(error, psycopg.errors.DeadlockDetected)
-                    deadline = deadline or time.monotonic() + self.patience_s
                     if not passing or time.monotonic() >= deadline:
                         raise self._address.trouble(error) from error
                 time.sleep(0.1)
 
     def execute(self, sql: str, *values: Any) -> Rows:
         return self.do(lambda connection: execute(connection, sql, *values))
+
+    def probe(self) -> None:
+        """Raise StoreError unless the database answers now."""
+        self.do(lambda connection: connection.execute("SELECT"), patient=False)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        """Several changes as one, durable at its end. An outage in the middle is a StoreError."""
+        with self.lock:
+            self.execute("SELECT")
+            assert self._connection
+            try:
+                with self._connection.transaction():
+                    self._connection.execute(BY_INDEX.replace("SET", "SET LOCAL"))
+                    yield self._connection
+                    self._connection.execute("SET LOCAL synchronous_commit = on")
+            except psycopg.Error as error:
+                raise self._address.trouble(error) from error
 
     def close(self) -> None:
         with self.lock:

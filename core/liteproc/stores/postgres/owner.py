@@ -21,6 +21,7 @@ APPEND = "SELECT append($1, $2, $3, $4)"
 LOG = """INSERT INTO logs SELECT $1, $2, $3 FROM set_config('synchronous_commit', 'off', true)
     ON CONFLICT DO NOTHING"""
 RELEASE_OTHERS = "SELECT release($1, ARRAY(SELECT run::text FROM leases WHERE owner = $1 AND run <> ALL($2)))"
+LEAVE = "WITH gone AS (DELETE FROM owners WHERE id = $1) SELECT release($1, $2)"
 REFUSED = [(False,)]
 SYNC_DELAY_S = 0.03
 
@@ -88,7 +89,7 @@ class Owner:
                     "the lease ran out meanwhile. The next owner repeats that step."
                 )
 
-    def flushing(self, sql: str, *values: Any) -> Rows:
+    def flushing(self, sql: str, *values: Any, patient: bool = True) -> Rows:
         """Make a change that is durable when it returns, along with all before it."""
 
         def work(connection: Connection) -> Rows:
@@ -98,7 +99,7 @@ class Owner:
             self._unsynced.clear()
             return found
 
-        return self.link.do(work)
+        return self.link.do(work, patient)
 
     def close(self) -> None:
         with self.link.lock:
@@ -108,10 +109,11 @@ class Owner:
             self._stirred.set()
             try:
                 self.sync()
-                self.link.patience_s = 0
-                with suppress(StoreError):  # Our leases end with our session in any case.
-                    self.release(list(self._heads))
+                if self._keeper.ident:
+                    with suppress(StoreError):  # Our leases end with our session in any case.
+                        self.flushing(LEAVE, self.id, list(rows.by_label(self._heads)), patient=False)
             finally:
+                self._heads.clear()
                 self.link.close()
 
     def _remember(self, run: str, sql: str, *values: Any) -> None:
@@ -140,13 +142,13 @@ class Owner:
         while not self._closed.is_set():
             if self._stirred.wait(period_s):
                 self._closed.wait(SYNC_DELAY_S)
-            # Whoever next needs the database will hear of the trouble.
+            # Waiting out trouble, or reporting it, is left to whoever next needs the database.
             with self.link.lock, suppress(StoreError):
                 if self._closed.is_set():
                     return
                 self._stirred.clear()
                 if time.monotonic() - renewed >= period_s:
-                    self.flushing("SELECT renew($1, $2)", self.id, self._lease_s)
+                    self.flushing("SELECT renew($1, $2)", self.id, self._lease_s, patient=False)
                     renewed = time.monotonic()
                 elif self._unsynced:
-                    self.flushing(FLUSH)
+                    self.flushing(FLUSH, patient=False)

@@ -53,7 +53,10 @@ def read[T](kind: type[T], body: str | None, place: str) -> T:
 
 
 def read_head(run: str, body: str, pruned: bool) -> Head:
-    head = read(Head, body, f"liteproc.runs, id {run}")
+    try:
+        head = read(Head, body, f"liteproc.runs, id {run}")
+    except JournalDamaged as error:
+        return Head(run, "", "", None, "", "", None, None, 0, 0, "failed", damage=str(error))
     return replace(head, pruned=True) if pruned else head
 
 

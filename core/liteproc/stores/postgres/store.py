@@ -34,13 +34,11 @@ class PostgresStore(Store):
         self.location = self.address.location
         self.lease_s = lease_s
         self.owner = Owner(self.address, lease_s, patience_s)
-        # A database that has never answered is more likely misspelt than restarting.
-        self.link = Link(self.address, 0, self._check_version)
-        self.link.execute("SELECT")
-        self.link.patience_s = patience_s
+        self.link = Link(self.address, patience_s, self._check_version)
+        self.link.probe()  # A database that has never answered is more likely misspelt than restarting.
 
     def hand_out(self, look_at: Callable[[str], Future[bool]], jobs: int, stop: threading.Event) -> None:
-        """Until `stop` is set, call `look_at` with each run that needs it. False has it come again shortly."""
+        """Until `stop` is set, call `look_at` with each run that needs it. False means: again, shortly."""
         from liteproc.stores.postgres.jobs import Dispatcher
 
         Dispatcher(self, look_at, jobs, stop).run()
@@ -73,7 +71,8 @@ class PostgresStore(Store):
 
     def post(self, mail: Sequence[Mail]) -> None:
         for some in batched(mail, PAGE, strict=False):
-            self.owner.flushing("SELECT post($1)", rows.write(rows.mail_rows(some)))
+            # Flushed even if it is all known, perhaps from a commit that is not durable yet.
+            self.owner.flushing(f"{FLUSH}, post($1)", rows.write(rows.mail_rows(some)))
 
     def discard(self, mail: Mail) -> None:
         self.owner.flushing("SELECT consume($1)", rows.write(rows.mail_key(mail.id, mail.to)))
@@ -131,7 +130,8 @@ class PostgresStore(Store):
     def known_mail(self, mail: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
         wanted = {(label(mail_id), label(to)): (mail_id, to) for mail_id, to in mail}
         found = self._read(
-            "SELECT id, receiver FROM mail WHERE (id, receiver) IN (SELECT * FROM unnest($1::text[], $2::text[]))",
+            """SELECT id, receiver FROM mail
+            WHERE (id, receiver) IN (SELECT * FROM unnest($1::text[], $2::text[]))""",
             [mail_id for mail_id, _ in wanted],
             [to for _, to in wanted],
         )

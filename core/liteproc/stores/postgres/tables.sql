@@ -54,7 +54,7 @@ CREATE TABLE logs (run label, at_ns bigint, body text NOT NULL, PRIMARY KEY (run
 
 CREATE TABLE snapshots (run label PRIMARY KEY, content bytea NOT NULL);
 
--- Mail is pending while it has a body. The row outlives that, so that a repeat is recognised.
+-- Mail is pending while it has a body, and keeps its sender as long. The row stays, to catch repeats.
 CREATE TABLE mail (
     receiver label,
     id label,
@@ -66,7 +66,7 @@ CREATE TABLE mail (
 );
 CREATE INDEX ON mail (id);
 CREATE INDEX ON mail (receiver) WHERE body IS NOT NULL;
-CREATE INDEX ON mail (sender) WHERE body IS NOT NULL;
+CREATE INDEX ON mail (sender) WHERE sender IS NOT NULL;
 
 CREATE TABLE publications (
     cursor bigint PRIMARY KEY,

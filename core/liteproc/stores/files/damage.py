@@ -19,6 +19,8 @@ class Damage(Struct, frozen=True):
     @property
     def named(self) -> str | None:
         """The id as it reads now."""
+        if not (self.text.startswith(b'{"crc":') or self.text.startswith(b'"run":', CHECKED_FROM)):
+            return None  # It is not the start of a line.
         found = re.match(rb'"(?:[^"\\]|\\.)*"(?=,")', self.text[_ID_FROM:])
         try:
             return json.decode(found[0], type=str) if found else None
@@ -56,4 +58,4 @@ class Damage(Struct, frozen=True):
 
 
 def describe(path: str, offset: int) -> str:
-    return f"{path}: offset {offset}: a line does not match its checksum"
+    return f"{path}: offset {offset}: this line is damaged"

@@ -23,6 +23,7 @@ from liteproc.stores.files.segments import Segment
 
 NAME = ".index-1.sqlite"  # Other tables need another name.
 PLACES_PER_ROW = 64
+CLOSELY_STUDIED = 200  # Further damaged lines are taken to be of the runs that they name.
 SHORT_LOG_BYTES = 1 << 18
 
 _SCHEMA = """
@@ -127,6 +128,9 @@ class Index:
         self.among("DELETE FROM segments WHERE name IN ({})", self.segments().keys() - set(names))
         self.execute("UPDATE segments SET done = 0")
 
+    def shrink(self) -> None:
+        self._database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
     def entries(self, ids: Collection[str]) -> dict[str, Entry]:
         rows = self.among("SELECT id, entry FROM runs WHERE id IN ({})", ids)
         return {run: decode_entry(entry) for run, entry in rows}
@@ -188,14 +192,18 @@ class Index:
 
     def blame(self) -> None:
         """Mark the runs that new damage belongs to. That takes all runs, so it comes last."""
-        found = [Damage(*row) for row in self.rows("SELECT message, text FROM damage WHERE NOT blamed")]
-        if not found:
+        if not self.value("SELECT 1 FROM damage WHERE NOT blamed LIMIT 1"):
             return
         runs = [run for (run,) in self.rows("SELECT id FROM runs")]
-        messages = {run: damage.message for damage in reversed(found) for run in damage.culprits(runs)}
+        messages: dict[str, str] = {}
+        for ordinal, *row in self.execute("SELECT rowid, message, text FROM damage WHERE NOT blamed"):
+            damage = Damage(*row)
+            for run in damage.culprits(runs if ordinal <= CLOSELY_STUDIED else []):
+                messages.setdefault(run, damage.message)
         entries = {run: blank(run) for run in messages} | self.entries(messages)
         heads = (entry.head for entry in entries.values() if not entry.head.pruned)
         self._change_heads({head.id: replace(head, damage=messages[head.id]) for head in heads})
+        self.rows("DELETE FROM damage WHERE rowid > ?", CLOSELY_STUDIED)
         self.execute("UPDATE damage SET blamed = 1")
 
     def _change_heads(self, heads: dict[str, Head]) -> None:

@@ -8,7 +8,7 @@ from liteproc.stores.files.changes import Changes
 from liteproc.stores.files.damage import KEPT_BYTES, Damage, describe
 from liteproc.stores.files.disk import Disk
 from liteproc.stores.files.index import Index
-from liteproc.stores.files.lines import check_format, decode_record, read_lines
+from liteproc.stores.files.lines import check_format, read_lines, read_record
 from liteproc.stores.files.segments import fingerprint, segment_names
 
 BULK_BYTES = 4 << 20  # So much journal goes into the index at a time.
@@ -44,17 +44,15 @@ def _read_on(disk: Disk, root: str, index: Index, name: str) -> bool:
             return False
         changes = Changes()
         for line in read_lines(disk, file, end, size):
-            note, where = line.note, (segment.number, line.offset, len(line.text))
-            if note is None:
-                damage = Damage(describe(path, line.offset), line.text[:KEPT_BYTES])
-                if not damage.is_log:
-                    index.rows("INSERT INTO damage VALUES (?, ?, 0)", damage.message, damage.text)
-            elif note.seq:
-                changes.add_record(decode_record(line.text), *where, note.stamp)
-            elif line.is_seal:
+            if line.is_seal:
                 continue  # The next tenant writes over it.
-            else:
+            note, where = line.note, (segment.number, line.offset, len(line.text))
+            if note and not note.seq:
                 changes.add_note(note, *where, note.stamp)
+            elif note and (record := read_record(line.text)):
+                changes.add_record(record, *where, note.stamp)
+            elif not (damage := Damage(describe(path, line.offset), line.text[:KEPT_BYTES])).is_log:
+                index.rows("INSERT INTO damage VALUES (?, ?, 0)", damage.message, damage.text)
             end = line.offset + len(line.text)
             if changes.bytes > BULK_BYTES:
                 index.apply(changes)

@@ -140,9 +140,7 @@ class Journals:
             self._survey()
             self._tenancies = tenancies
         elif self._followed:
-            self._catch_up(
-                [name for name in self._followed if self._is_behind(name, self.index.segment(name))]
-            )
+            self._catch_up([name for name in self._followed if self._has_grown(name)])
         if self._doubtful:
             self.flush()
 
@@ -289,6 +287,15 @@ class Journals:
     def _is_behind(self, name: str, segment: segments.Segment | None) -> bool:
         found = self.disk.stat(f"{self.root}/{name}")
         return not (found and segment and found[0] == segment.inode and segment.ends_at(found[1]))
+
+    def _has_grown(self, name: str) -> bool:
+        """Whether its tenant has written more than padding."""
+        segment = self.index.segment(name)
+        if not self._is_behind(name, segment):
+            return False
+        with suppress(FileNotFoundError), self.disk.opened(f"{self.root}/{name}") as file:
+            return not segment or self.disk.read(file, 1, segment.indexed) != b" "
+        return True
 
     def _size(self, name: str) -> int:
         return (self.disk.stat(f"{self.root}/{name}") or (0, 0))[1]

@@ -6,6 +6,7 @@ they turn out bad, that is damage. Bad bytes that nothing vouches for are a torn
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from zlib import crc32
 
 from msgspec import DecodeError, Struct, field, json
@@ -18,6 +19,8 @@ from liteproc.stores.files.disk import Disk
 FORMAT = 1
 CHECKED_FROM = len(b'{"crc":"12345678",')
 BLOCK_BYTES = 1 << 18
+
+_OPENING = re.compile(rb'\{"crc":".{8}","run":')
 
 
 class Note(Stored, frozen=True):
@@ -46,7 +49,7 @@ class Line(Struct, frozen=True, gc=False):
 
 
 encode = json.Encoder().encode
-decode_record = json.Decoder(Record).decode
+_decode_record = json.Decoder(Record).decode
 _decode_note = json.Decoder(Note).decode
 
 
@@ -62,6 +65,13 @@ def seal(size: int) -> bytes:
 
 
 HEADER = frame(b'{"run":"","format":%d}' % FORMAT, 0)
+
+
+def read_record(text: bytes) -> Record | None:
+    try:
+        return _decode_record(text) if is_sound(text) else None
+    except DecodeError:
+        return None
 
 
 def is_sound(text: bytes) -> bool:
@@ -80,28 +90,51 @@ def check_format(disk: Disk, file: int, path: str) -> None:
 
 def read_lines(disk: Disk, file: int, start: int, end: int, durable: int = 0) -> Iterator[Line]:
     """Sound lines and damaged ones, but no torn tail. The first `durable` bytes are known to be synced."""
-    doubted: list[Line] = []
-    for line in _parse(disk, file, start, end):
-        if not doubted and (line.note or line.offset < durable):
+    if end > len(HEADER):
+        durable = max(durable, len(HEADER))  # Nothing follows a header until that is synced.
+    while True:
+        for line in _parse(disk, file, start, end):
+            if not line.note and line.offset >= durable:
+                break
             yield line
-            continue
-        doubted.append(line)
-        if line.note and line.note.synced > doubted[0].offset:
-            # A live writer may have been halfway through the bad line. Now it is past, so look again.
-            yield from read_lines(disk, file, doubted[0].offset, end, line.note.synced)
+        else:
             return
+        start = line.offset
+        vouched = map(_vouched, _parse(disk, file, start, end))
+        if not (durable := next((size for size in vouched if size > start), 0)):
+            return
+        # A live writer may have been halfway through the bad line. Now it is past, so we look again.
+
+
+def _vouched(line: Line) -> int:
+    """Even a bad line's word counts, or a file that is damaged throughout would pass for one torn tail."""
+    if line.note:
+        return line.note.synced
+    found = re.search(rb'"synced": ?(\d{1,15})\}\s*\Z', line.text[-64:])
+    return int(found[1]) if found and int(found[1]) <= line.offset else 0
 
 
 def _parse(disk: Disk, file: int, offset: int, end: int) -> Iterator[Line]:
+    bad: list[bytes] = []
     for text in _split(disk, file, offset, end):
-        if note := _note(text):
+        note = _note(text)
+        if bad and (note or _OPENING.match(text)):
+            yield from _salvage(b"".join(bad), offset)
+            bad.clear()
+        if note:
             yield Line(offset, text, note)
         else:
-            # A damaged line break joins two lines, and the second should not suffer for it.
-            starts = [0, *(found.start() for found in re.finditer(rb'(?s)(?<=.)\{"crc":".{8}","run":', text))]
-            for start, stop in zip(starts, [*starts[1:], len(text)], strict=True):
-                yield Line(offset + start, text[start:stop], _note(text[start:stop]))
+            bad.append(text)
         offset += len(text)
+    if bad:
+        yield from _salvage(b"".join(bad), offset)
+
+
+def _salvage(text: bytes, end: int) -> Iterator[Line]:
+    """Damage may add a line break or remove one, so here lines are told by how they open."""
+    starts = [0, *(found.start() for found in _OPENING.finditer(text, 1))]
+    for start, stop in pairwise([*starts, len(text)]):
+        yield Line(end - len(text) + start, text[start:stop], _note(text[start:stop]))
 
 
 def _note(text: bytes) -> Note | None:

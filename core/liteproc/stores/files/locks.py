@@ -105,7 +105,10 @@ class Locks:
             with self._shared.guard:
                 if not self._shared.inside:
                     self._disk.lock(self._file, QUEUE, shared=True, wait=True)
-                    self._disk.unlock(self._file, QUEUE)
+                    try:
+                        self.announce(CLOSING, 0)  # It is over, even if they died.
+                    finally:
+                        self._disk.unlock(self._file, QUEUE)
         finally:
             self.enter()
 
@@ -129,8 +132,7 @@ class Locks:
                 yield
             finally:
                 if not shared.inside:
-                    disk.unlock(file, GATE, 2)
-                    self.announce(CLOSING, 0)
+                    disk.unlock(file, GATE, QUEUE + 1)
 
     @contextmanager
     def mutex(self) -> Iterator[None]:

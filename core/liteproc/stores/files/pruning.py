@@ -31,7 +31,8 @@ def prune(journals: Journals, ids: Collection[str], forget_keys: bool) -> list[s
     def is_free(run: str) -> bool:
         return run not in needed and not journals.locks.is_held(RUNS, run)
 
-    asked = [heads[run] for run in dict.fromkeys(ids) if run in heads]
+    # Without its process, which damage may have taken, there is no telling where a run's lines are.
+    asked = [heads[run] for run in dict.fromkeys(ids) if run in heads and heads[run].process]
     going = [head for head in asked if head.final and (forget_keys or not head.pruned) and is_free(head.id)]
     leftovers = [heads[run] for run in unfinished]
     if not going and not leftovers:
@@ -63,6 +64,7 @@ def prune(journals: Journals, ids: Collection[str], forget_keys: bool) -> list[s
         _sweep(journals, processes, is_forgotten)
     with journals.index.transaction():
         indexing.rebuild(journals.disk, journals.root, journals.index)
+    journals.index.shrink()
     return [head.id for head in going]
 
 
@@ -73,7 +75,8 @@ type Receipts = dict[str, dict[str, str | None]]
 def _receipts(index: Index) -> Receipts:
     receipts: Receipts = defaultdict(dict)
     for receiver, mail_id, sender in index.execute(
-        "SELECT receiver, mail.id, sender FROM mail JOIN runs ON runs.id = receiver WHERE content IS NULL AND final"
+        "SELECT receiver, mail.id, sender FROM mail JOIN runs ON runs.id = receiver "
+        "WHERE content IS NULL AND final"
     ):
         receipts[receiver][mail_id] = sender
     return receipts

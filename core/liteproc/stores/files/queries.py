@@ -9,6 +9,7 @@ from liteproc.stores.files.index import Index, decode_entry, marks, number
 
 RARE = 1000  # A tag with fewer runs is quicker to start from than to test for.
 LAST_CHARACTER = "\U0010ffff"
+_BY_ID = "INDEXED BY sqlite_autoindex_runs_1"
 
 type Condition = tuple[str, *tuple[object, ...]]
 
@@ -36,17 +37,14 @@ def _select(index: Index, query: Query, what: str, ending: str = "") -> list[Any
 
     conditions = list(_conditions(query))
     source = _source(query)
-    for tags in filter(None, [*((tag,) for tag in query.all_tags), query.any_tags]):
-        match = " OR ".join(["name = ? AND value = ?"] * len(tags))
-        values = [part for tag in tags for part in tag]
-        if source != _BY_ID and (query.limit is None or _are_rare(index, tags)):
-            source = _BY_ID
-            conditions.append((f"id IN (SELECT run FROM tags WHERE {match})", *values))
-        else:
-            test = " OR ".join(
-                ["EXISTS (SELECT 1 FROM tags WHERE name = ? AND value = ? AND run = +id)"] * len(tags)
-            )
-            conditions.append((f"({test})", *values))
+    groups = [tags for tags in [*((tag,) for tag in query.all_tags), query.any_tags] if tags]
+    leading = [tags for tags in groups if _are_rare(index, tags)] or (groups if query.limit is None else [])
+    if leading and query.key is None:
+        source = _BY_ID
+        conditions.append(_any_tag("id IN (SELECT run FROM tags WHERE {})", leading[0]))
+    conditions += [
+        _any_tag("EXISTS (SELECT 1 FROM tags WHERE {})", tags, " AND run = +id") for tags in groups
+    ]
     if part := query.id_part:
         starting: list[Condition] = [*conditions, ("id >= ? AND id < ?", part, part + LAST_CHARACTER)]
         if select("1", _BY_ID, starting, "LIMIT 1"):
@@ -67,7 +65,9 @@ def _select(index: Index, query: Query, what: str, ending: str = "") -> list[Any
     return select(what, source, conditions, ending)
 
 
-_BY_ID = "INDEXED BY sqlite_autoindex_runs_1"
+def _any_tag(sql: str, tags: tuple[Tag, ...], further: str = "") -> Condition:
+    test = " OR ".join([f"name = ? AND value = ?{further}"] * len(tags))
+    return sql.format(test), *(part for tag in tags for part in tag)
 
 
 def _source(query: Query) -> str:

@@ -7,7 +7,7 @@ from liteproc.errors import InputError, JournalDamaged
 from liteproc.stores.contract import LogEntry, Published, Record
 from liteproc.stores.files.damage import ADVICE, Damage, describe
 from liteproc.stores.files.journals import Journals
-from liteproc.stores.files.lines import check_format, decode_record, is_sound, read_lines
+from liteproc.stores.files.lines import check_format, read_lines, read_record
 
 PAGE = 256
 
@@ -98,7 +98,6 @@ def _records_at(journals: Journals, places: Sequence[tuple[int, int, int]]) -> I
         with disk.opened(path) as file:
             check_format(disk, file, path)
             for _, offset, length in some:
-                text = disk.read(file, length, offset)
-                if not is_sound(text):
+                if not (record := read_record(disk.read(file, length, offset))):
                     raise JournalDamaged(f"{describe(path, offset)}. {ADVICE}")
-                yield decode_record(text)
+                yield record

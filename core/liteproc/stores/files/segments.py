@@ -11,6 +11,8 @@ from liteproc.stores.files.disk import Disk
 from liteproc.stores.files.lines import frame, seal
 
 FULL_BYTES = 64 << 20
+PADDED_AFTER_SYNCS = 32
+PADDING_BYTES = 64 << 10
 
 
 class Segment(Struct, frozen=True):
@@ -61,7 +63,7 @@ def _is_segment(name: str) -> bool:
 class Writer:
     """A tenant's end of a segment. Whatever fails, the lines that it has appended stay sound."""
 
-    __slots__ = ("disk", "end", "file", "indexed", "name", "number", "synced")
+    __slots__ = ("disk", "end", "file", "indexed", "name", "number", "padded", "synced", "syncs")
 
     def __init__(self, disk: Disk, file: int, segment: Segment) -> None:
         self.disk = disk
@@ -69,6 +71,7 @@ class Writer:
         self.name = segment.name
         self.number = segment.number
         self.indexed = self.synced = self.end = segment.indexed
+        self.padded = self.syncs = 0
 
     def append(self, content: bytes) -> int:
         """Write a JSON object as a line, and return where that starts."""
@@ -76,13 +79,17 @@ class Writer:
         line = frame(content, self.synced)
         try:
             self.disk.write(self.file, line, offset)
-        except OSError:
+            self.end = offset + len(line)
+        except BaseException:
+            self.end, self.padded = offset, 0
             self.disk.truncate(self.file, offset)
             raise
-        self.end = offset + len(line)
         return offset
 
     def sync(self) -> None:
+        self.syncs += 1
+        if self.end > self.padded and self.syncs > PADDED_AFTER_SYNCS:
+            self._pad()
         try:
             self.disk.sync(self.file)
         except OSError:
@@ -94,4 +101,13 @@ class Writer:
 
     def seal(self) -> None:
         with suppress(OSError):  # Half a seal is a torn tail, and costs nothing.
+            if self.padded:
+                self.disk.truncate(self.file, self.end)
             self.disk.write(self.file, seal(self.synced), self.end)
+
+    def _pad(self) -> None:
+        """A sync is much cheaper if the file has not grown. Spaces, unlike zeros, leave it valid JSON."""
+        if self.end - self.synced < PADDING_BYTES // 8:
+            self.padded = self.end + PADDING_BYTES
+            with suppress(OSError):
+                self.disk.write(self.file, b" " * PADDING_BYTES, self.end)

@@ -18,7 +18,7 @@ from liteproc.stores.files import definitions, queries, reading
 from liteproc.stores.files.damage import describe
 from liteproc.stores.files.disk import Disk
 from liteproc.stores.files.journals import LOCK_FILE, Journals
-from liteproc.stores.files.lines import Line, Note, decode_record, read_lines
+from liteproc.stores.files.lines import Line, Note, read_lines, read_record
 from liteproc.stores.files.locks import RUNS
 from liteproc.stores.files.segments import file_name, segment_names
 
@@ -117,8 +117,13 @@ class FileStore(Store):
         sql = "SELECT id FROM runs WHERE pruned = 2"
         pruned: set[str] = self._read(lambda journals: {run for (run,) in journals.index.rows(sql)}, set())
         for _, line in self._lines(file_name(process)):
-            if line.note and line.note.seq and line.note.run not in pruned:
-                yield decode_record(line.text)
+            if (
+                line.note
+                and line.note.seq
+                and (record := read_record(line.text))
+                and record.run not in pruned
+            ):
+                yield record
 
     def logs(self, run: str, after_ns: int = 0) -> Iterator[LogEntry]:
         def read(journals: Journals) -> list[LogEntry]:
@@ -192,6 +197,8 @@ class FileStore(Store):
         return self._do(prune_alone) if self._exists() else []
 
     def check(self) -> list[str]:
+        if self._read(lambda journals: journals.index.value("PRAGMA integrity_check(1)"), "ok") != "ok":
+            self._do(Journals.discard_index)
         faults = [describe(path, line.offset) for path, line in self._lines(None) if not line.note]
         faults += self._read(lambda journals: journals.index.gaps(), [])
         if self._exists():

@@ -4,13 +4,15 @@
 -- our work. One that is locked already is passed over: a spare job is harmless, and waiting could deadlock.
 
 -- Not simply status = 'todo', for which the planner would read a whole index that it remembers as empty.
+-- For the right index to serve, a run must be compared in the default collation, not in that of labels.
 CREATE VIEW waiting_jobs AS
 SELECT id, lock AS run, scheduled_at FROM procrastinate_jobs
 WHERE status IN ('todo', 'doing') AND status <> 'doing';
 
 CREATE FUNCTION wake(_run text, _at timestamptz) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM FROM waiting_jobs WHERE run = _run AND scheduled_at <= greatest(_at, clock_timestamp())
+    PERFORM FROM waiting_jobs
+    WHERE run = _run COLLATE "default" AND scheduled_at <= greatest(_at, clock_timestamp())
     LIMIT 1 FOR SHARE SKIP LOCKED;
     IF NOT FOUND THEN
         -- The priority is the time, so that workers take the earliest without reading past distant timers.
@@ -25,7 +27,8 @@ END $$;
 CREATE FUNCTION replan(_run text, _earliest timestamptz DEFAULT now()) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     -- Locked first, so that we see the mail of every sender who counted on one of them.
-    _stale bigint[] := ARRAY(SELECT id FROM waiting_jobs WHERE run = _run FOR UPDATE SKIP LOCKED);
+    _stale bigint[] := ARRAY(
+        SELECT id FROM waiting_jobs WHERE run = _run COLLATE "default" FOR UPDATE SKIP LOCKED);
     _at timestamptz;
 BEGIN
     IF EXISTS (SELECT FROM mail WHERE receiver = _run AND body IS NOT NULL) THEN
@@ -38,7 +41,7 @@ BEGIN
         END INTO _at FROM runs WHERE id = _run;
     END IF;
     IF _stale <> '{}' THEN
-        PERFORM procrastinate_cancel_job_v1(job, abort => false, delete_job => true) FROM unnest(_stale) job;
+        DELETE FROM procrastinate_jobs WHERE id = ANY(_stale);
     END IF;
     IF _at IS NOT NULL THEN
         PERFORM wake(_run, _at);

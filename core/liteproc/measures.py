@@ -17,9 +17,10 @@ from liteproc.inputs.times import duration_ms, iso, moment_ms
 from liteproc.inputs.values import show
 from liteproc.pipes.numbers import double
 from liteproc.pipes.values import MISSING, is_number, to_plain
+from liteproc.rules.beginnings import new_run
 from liteproc.rules.context import Context
 from liteproc.rules.labels import tag_text
-from liteproc.rules.state import Activity, Run, Scope, Token
+from liteproc.rules.state import Token
 
 if TYPE_CHECKING:
     from liteproc.stores.contract import Published, Store
@@ -80,8 +81,7 @@ def bucket_of(ms: int) -> int:
 
 def at_start(graph: Graph, run_id: str, start: Started) -> Context:
     """A job as it began. Its key is computed from this, and so is the same whenever it is asked for."""
-    run = Run(run_id, start, start.definition, start.version, {0: Scope({})}, now=start.at)
-    run.activities[graph.start] = Activity(start.at, start.at)
+    run = new_run(graph, run_id, start)
     run.draws = -(2**32)  # Apart from the random numbers that the job itself draws.
     return Context(graph, run, Token(0, graph.start))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from liteproc.catalog import Catalog
 from liteproc.errors import DocumentError
 from liteproc.formats import app
 from liteproc.inputs.documents import Document, parse, read
@@ -229,3 +230,11 @@ assert not {"jsonschema", "yaml"} & sys.modules.keys()
 """
     stored = json.dumps(app.prepare(read(APPS[-1])).value)
     subprocess.run([sys.executable, "-c", script], input=stored, text=True, check=True)
+
+
+@pytest.mark.parametrize("activity", ["{type: await, topic: shop.pay}", "{type: worker, topic: shop.pay}"])
+def test_a_topic_that_nothing_serves_is_reported_on_its_line(activity, tmp_path):
+    (tmp_path / "app.yaml").write_text(with_activity(activity))
+    [fault] = Catalog([tmp_path]).validate()
+    assert (fault.line, fault.warning) == (7, False)
+    assert "shop.pay" in fault.message

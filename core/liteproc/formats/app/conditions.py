@@ -6,7 +6,6 @@ A *match* is a list of entries, each comparing `actual` with `expected` by JavaS
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from liteproc.errors import EvaluationError
 from liteproc.formats.app.parts import Part
 from liteproc.formats.app.roots import Roots, constant, job_id
 from liteproc.graph import Edge, Value, WaitFor
@@ -64,14 +63,6 @@ class _Transition(_Match):
         return {"code": context.token.code} | super().explain(context)
 
 
-class _Hook(_Match):
-    def test(self, context: Context) -> bool:
-        try:
-            return super().test(context)
-        except EvaluationError:  # Otherwise one malformed signal could fail every job that waits.
-            return False
-
-
 class _SameId:
     text = "$self.hook.data.id == $job.metadata.jid"
 
@@ -98,7 +89,7 @@ def hook(roots: Roots, topic: str, rule: Part, finished: set[str]) -> WaitFor:
     if not rule["conditions"]:
         found_by = _correlation([(["id"], job_id)])
         return WaitFor(constant(topic), when=_SameId(), payload=payload, correlation=found_by)
-    when = _Hook(roots, rule["conditions"], here, lambda expected: roots.operand(expected, here))
+    when = _Match(roots, rule["conditions"], here, lambda expected: roots.operand(expected, here))
     needed = when.entries if when.needs_all or len(when.entries) == 1 else []
     candidates = [
         (path, entry[other])

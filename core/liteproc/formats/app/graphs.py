@@ -81,7 +81,9 @@ class _Nodes:
             case "await":
                 own = {"action": Call(topic) if topic else None}
             case "iterate":
-                own = {"action": Call(topic) if topic else None, "for_each": _for_each(roots, activity, name)}
+                width = int(activity["concurrency"].number or 1)
+                loop = ForEach(roots.value(activity["items"], name), concurrency=width, collect="results")
+                own = {"action": Call(topic) if topic else None, "for_each": loop}
             case "emit":
                 emitted = Publishes(constant(topic), lambda context: context.token.input)
                 return _input(roots, activity["input"], name) | {"publishes": (emitted,)}
@@ -132,10 +134,7 @@ def _job_id(roots: Roots, part: Part) -> Value | None:
 
     def job_id(context: Context) -> str:
         if (found := value(context)) == "" or not isinstance(found, str | int | float):
-            source = part.text or "a pipe"
-            raise EvaluationError(
-                f"the job's id ({source}) is {_described(found)}. The input must give it text or a number"
-            )
+            raise EvaluationError(f"{part.text or 'its pipe'} is {_described(found)}. Give text or a number")
         return tag_text(found)
 
     return job_id
@@ -157,17 +156,6 @@ def _sleep_ms(roots: Roots, part: Part, here: str) -> Value:
             raise EvaluationError(f"sleep is {_described(found)}, and not seconds up to 100 years") from None
 
     return sleep_ms
-
-
-def _for_each(roots: Roots, activity: Part, here: str) -> ForEach:
-    value = roots.value(activity["items"], here)
-
-    def items(context: Context) -> list[Any]:
-        if not isinstance(found := value(context), list):
-            raise EvaluationError(f"items is {_described(found)}, and not a list")
-        return found
-
-    return ForEach(items, concurrency=int(activity["concurrency"].number or 1), collect="results")
 
 
 def _measures(roots: Roots, stats: Part, here: str) -> tuple[Publishes, ...]:

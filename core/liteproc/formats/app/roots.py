@@ -146,7 +146,10 @@ def _job_input(context: Context) -> Variables:
 
 
 def _job_failure(context: Context) -> Failure | None:
-    return context.run.verdict or context.run.error
+    """An error that no transition caught stays on its activity until the other branches are over."""
+    run = context.run
+    uncaught = (activity.failure for activity in run.activities.values() if activity.failure)
+    return run.error or run.verdict or next(uncaught, None)
 
 
 def _remembered(name: str, field: str) -> Value:

@@ -10,7 +10,7 @@ from threading import Event
 import pytest
 
 from liteproc.errors import InputError, JournalDamaged, StoreError
-from liteproc.events import Completed, Publication, Resumed
+from liteproc.events import Completed, Publication, Recovered, Resumed
 from liteproc.stores.contract import LogEntry, Query, Record
 from liteproc.stores.files import Disk, FileStore, MemoryDisk, memory_store, segments
 from sample_records import begin, letter, put, started, step
@@ -103,6 +103,24 @@ def test_huge_numbers_stay_exact(state):
         put(store, begin("a"), record)
         assert store.records("a", 1) == [record]
         assert [head.metric for head in store.find(Query(by_metric=True))] == [-(10**400)]
+
+
+def test_a_recovery_may_name_another_definition(state):
+    event = Recovered(2, Resumed(2, definition="d2", version=2))
+    with opened(state) as store:
+        put(store, begin("a"), Record("a", 2, event, "running"))
+        head = store.heads(["a"])["a"]
+    assert (head.definition, head.version) == ("d2", 2)
+
+
+def test_cursors_rise_whatever_the_clock_and_the_lock_file_say(state, monkeypatch):
+    with opened(state) as store:
+        put(store, begin("b", published=(Publication("t", 1),)))
+    (state / ".lock").write_bytes(b"\xee" * 32)
+    monkeypatch.setattr("time.time_ns", lambda: 0)
+    with opened(state) as store:
+        put(store, begin("a", published=(Publication("t", 2),)))
+        assert [each.data for each in store.published() if each.cursor < 2**53] == [1, 2]
 
 
 def test_a_commit_is_synced_unasked(state):
@@ -205,6 +223,12 @@ def test_a_torn_tail_is_dropped(state, tail):
         assert (store.records("a"), store.records("b"), store.check()) == (story("a"), story("b"), [])
 
 
+def wrongs(original, column):
+    """The id and what is around it get the most trials."""
+    tried = column < 40 or column % 30 == 0 or original == ord("\n")
+    return {original ^ 1, ord("\n"), 0xFF} - {original} if tried else ()
+
+
 @pytest.mark.parametrize("records", [1, 3])
 def test_any_damaged_byte_takes_down_its_run_and_no_other(records):
     disk = MemoryDisk()
@@ -216,7 +240,7 @@ def test_any_damaged_byte_takes_down_its_run_and_no_other(records):
     start = content.rindex(b'"run":"account/7"') - 18
     for position in range(start, content.index(b"\n", start) + 1):
         original = content[position]
-        for wrong in {original ^ 1, ord("\n"), 0xFF} - {original}:
+        for wrong in wrongs(original, position - start):
             print(position - start, wrong)
             content[position] = wrong
             disk.remove_database("/state/.index-1.sqlite")

@@ -62,7 +62,8 @@ def assert_has(disk, seqs):
         assert records == RUNS[run][: len(records)]
         assert len(records) >= seqs.get(run, 0)
     assert store.pending() == ([letter("m", "b")] if len(found["a"]) >= 2 and len(found["b"]) < 3 else [])
-    assert "definition" not in seqs or store.definition("d1") == b"{}"
+    found["definition"] = [b"{}"] if store.definition("d1") == b"{}" else []
+    assert found["definition"] or not seqs.get("definition")
     assert store.check() == []
     store.close()
     return {run: len(records) for run, records in found.items()}

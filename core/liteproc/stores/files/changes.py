@@ -6,7 +6,7 @@ A run's lines may lie in several segments, which are read in no particular order
 from msgspec import Struct
 from msgspec.structs import replace
 
-from liteproc.events import Mail, Resumed, Started, Tag
+from liteproc.events import Mail, Recovered, Resumed, Started, Tag
 from liteproc.stores.contract import Head, Record
 from liteproc.stores.files.lines import Note
 
@@ -61,8 +61,10 @@ class Changes:
         trail.places.append((seq, segment, offset, length))
         if type(event) is Started:
             trail.start = event
-        elif type(event) is Resumed and event.definition and seq > (trail.redefined or (0,))[0]:
-            trail.redefined = seq, event
+        elif type(event) is Resumed or type(event) is Recovered:
+            resumed = event.resumed if isinstance(event, Recovered) else event
+            if resumed and resumed.definition and seq > (trail.redefined or (0,))[0]:
+                trail.redefined = seq, resumed
         if record.consumed is not None:
             self._consume(record.consumed, record.run)
         if stamp:

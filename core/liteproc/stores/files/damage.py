@@ -6,7 +6,7 @@ from msgspec import DecodeError, Struct, json
 
 from liteproc.stores.files.lines import CHECKED_FROM, encode, is_sound
 
-ADVICE = "Restore the file from a backup. Other runs are not affected."
+ADVICE = "Restore it from a backup. Other runs are not affected."
 KEPT_BYTES = 1 << 20
 
 _ID_FROM = CHECKED_FROM + len(b'"run":')
@@ -32,6 +32,16 @@ class Damage(Struct, frozen=True):
         """A lost line of a log does its run no harm."""
         return self.text.startswith(b',"log":{', _ID_FROM + len(encode(self.named)))
 
+    def mended(self) -> Damage:
+        """With its id put right, if one byte is all that is wrong. The checksum tells when it is."""
+        text = bytearray(self.text if len(self.text) < 8192 else b"")
+        for place in range(_ID_FROM, min(_ID_FROM + 64, len(text))):
+            for text[place] in range(32, 256):
+                if is_sound(bytes(text)):
+                    return Damage(self.message, bytes(text))
+            text[place] = self.text[place]
+        return self
+
     def is_mended_by(self, run: str) -> bool:
         """Whether only the id was damaged, and the checksum proves it to have been this one."""
         spelled = encode(run)
@@ -50,6 +60,8 @@ class Damage(Struct, frozen=True):
 
     def culprits(self, runs: list[str]) -> list[str]:
         """The runs that it may have belonged to, given all that are known."""
+        if is_sound(self.text):
+            runs = []
         alike = [run for run in runs if self.resembles(run)]
         if proven := [run for run in alike if self.is_mended_by(run)]:
             return proven

@@ -1,9 +1,11 @@
 """Definitions, each kept once under its digest. A checksum line follows the content, to tell damage by."""
 
+from contextlib import suppress
 from zlib import crc32
 
 from liteproc.errors import JournalDamaged
 from liteproc.stores.files.disk import Disk
+from liteproc.stores.files.indexing import sync_names
 from liteproc.stores.files.journals import Journals
 from liteproc.stores.files.segments import file_name
 
@@ -11,23 +13,21 @@ FOLDER = ".definitions"
 
 
 def read(disk: Disk, root: str, digest: str) -> bytes | None:
-    return _read(disk, _path(root, digest))
+    content = _read(disk, _path(root, digest))
+    if content is not None:
+        _settle(disk, root, digest)
+    return content
 
 
 def keep(journals: Journals, digest: str, content: bytes) -> None:
     disk, root = journals.disk, journals.root
-    path = _path(root, digest)
-    # The mark follows the syncs. Without it, the file's writer may have died before they were done.
-    mark = f"{root}/{FOLDER}/.{file_name(digest)}.synced"
-    stored = content + _checksum(content)
-    if disk.stat(mark) and _bytes(disk, path) == stored:
-        return
-    disk.make_directory(f"{root}/{FOLDER}")
-    with journals.locks.mutex():
-        disk.remove(mark)
-        disk.replace(path, [stored])
-        disk.sync_directory(root)
-        disk.close(disk.open(mark, write=True))
+    path, stored = _path(root, digest), content + _checksum(content)
+    if _bytes(disk, path) != stored:
+        disk.make_directory(f"{root}/{FOLDER}")
+        with journals.locks.mutex():
+            disk.remove(_mark(root, digest))
+            disk.replace(path, [stored])
+    _settle(disk, root, digest)
 
 
 def check(disk: Disk, root: str) -> list[str]:
@@ -43,6 +43,18 @@ def check(disk: Disk, root: str) -> list[str]:
 
 def _path(root: str, digest: str) -> str:
     return f"{root}/{FOLDER}/{file_name(digest)}.json"
+
+
+def _mark(root: str, digest: str) -> str:
+    return f"{root}/{FOLDER}/.{file_name(digest)}.synced"
+
+
+def _settle(disk: Disk, root: str, digest: str) -> None:
+    """Its writer may have died before syncing its name. An empty file marks that as done, to do it once."""
+    if not disk.stat(mark := _mark(root, digest)):
+        sync_names(disk, _path(root, digest))
+        with suppress(OSError):
+            disk.close(disk.open(mark, write=True))
 
 
 def _checksum(content: bytes) -> bytes:

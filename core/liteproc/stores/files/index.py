@@ -23,7 +23,7 @@ from liteproc.stores.files.segments import Segment
 
 NAME = ".index-1.sqlite"  # Other tables need another name.
 PLACES_PER_ROW = 64
-CLOSELY_STUDIED = 200  # Further damaged lines are taken to be of the runs that they name.
+CLOSELY_STUDIED = 100  # Further damaged lines are taken to be of the runs that they name.
 SHORT_LOG_BYTES = 1 << 18
 
 _SCHEMA = """
@@ -197,8 +197,11 @@ class Index:
         runs = [run for (run,) in self.rows("SELECT id FROM runs")]
         messages: dict[str, str] = {}
         for ordinal, *row in self.execute("SELECT rowid, message, text FROM damage WHERE NOT blamed"):
-            damage = Damage(*row)
-            for run in damage.culprits(runs if ordinal <= CLOSELY_STUDIED else []):
+            damage, suspects = Damage(*row), []
+            if ordinal <= CLOSELY_STUDIED:
+                damage, suspects = damage.mended(), runs
+                self.rows("UPDATE damage SET text = ? WHERE rowid = ?", damage.text, ordinal)
+            for run in damage.culprits(suspects):
                 messages.setdefault(run, damage.message)
         entries = {run: blank(run) for run in messages} | self.entries(messages)
         heads = (entry.head for entry in entries.values() if not entry.head.pruned)

@@ -60,14 +60,14 @@ def _read_on(disk: Disk, root: str, index: Index, name: str) -> bool:
         if end > segment.indexed:
             disk.sync(file)  # Its writer may not have, and we are about to act on it.
             if not segment.indexed:
-                _sync_names(disk, path)
+                sync_names(disk, path)
             index.apply(changes)
             index.advance(segment.number, inode, end, fingerprint(disk, file, end))
     return True
 
 
-def _sync_names(disk: Disk, path: str) -> None:
-    """Of a segment, its folder and the state directory: whoever made them may have died before doing so."""
+def sync_names(disk: Disk, path: str) -> None:
+    """Of a file, its folder and the state directory: whoever made them may have died before doing so."""
     for _ in range(3):
         path = os.path.dirname(path)
         with suppress(PermissionError):  # A folder that we cannot read is not one that we wrote to.

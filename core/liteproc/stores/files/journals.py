@@ -189,7 +189,9 @@ class Journals:
         Stamps are microseconds, which JavaScript and jq can hold exactly.
         """
         with self.locks.mutex():
-            stamp = last = max(time.time_ns() // 1000, self.locks.board()[STAMP] + 1, self._last_stamp + 1)
+            shown = self.locks.board()[STAMP]
+            shown = shown if shown < 2**53 else 0  # Power loss may leave anything on the board.
+            stamp = last = max(time.time_ns() // 1000, shown + 1, self._last_stamp + 1)
             if isinstance(content, Record):
                 last += len(content.sent) + len(content.published)
                 numbered = enumerate(content.published, stamp)

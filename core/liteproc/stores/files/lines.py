@@ -20,7 +20,7 @@ FORMAT = 1
 CHECKED_FROM = len(b'{"crc":"12345678",')
 BLOCK_BYTES = 1 << 18
 
-_OPENING = re.compile(rb'\{"crc":".{8}","run":')
+_OPENING = rb'\{"crc":".{8}","run":'
 
 
 class Note(Stored, frozen=True):
@@ -49,8 +49,6 @@ class Line(Struct, frozen=True, gc=False):
 
 
 encode = json.Encoder().encode
-_decode_record = json.Decoder(Record).decode
-_decode_note = json.Decoder(Note).decode
 
 
 def frame(content: bytes, synced: int) -> bytes:
@@ -69,7 +67,7 @@ HEADER = frame(b'{"run":"","format":%d}' % FORMAT, 0)
 
 def read_record(text: bytes) -> Record | None:
     try:
-        return _decode_record(text) if is_sound(text) else None
+        return json.decode(text, type=Record) if is_sound(text) else None
     except DecodeError:
         return None
 
@@ -118,7 +116,7 @@ def _parse(disk: Disk, file: int, offset: int, end: int) -> Iterator[Line]:
     bad: list[bytes] = []
     for text in _split(disk, file, offset, end):
         note = _note(text)
-        if bad and (note or _OPENING.match(text)):
+        if bad and (note or re.match(_OPENING, text)):
             yield from _salvage(b"".join(bad), offset)
             bad.clear()
         if note:
@@ -132,14 +130,14 @@ def _parse(disk: Disk, file: int, offset: int, end: int) -> Iterator[Line]:
 
 def _salvage(text: bytes, end: int) -> Iterator[Line]:
     """Damage may add a line break or remove one, so here lines are told by how they open."""
-    starts = [0, *(found.start() for found in _OPENING.finditer(text, 1))]
+    starts = [0, *(found.start() for found in re.finditer(_OPENING, text) if found.start())]
     for start, stop in pairwise([*starts, len(text)]):
         yield Line(end - len(text) + start, text[start:stop], _note(text[start:stop]))
 
 
 def _note(text: bytes) -> Note | None:
     try:
-        return _decode_note(text) if is_sound(text) else None
+        return json.decode(text, type=Note) if is_sound(text) else None
     except DecodeError:
         return None
 

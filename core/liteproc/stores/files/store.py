@@ -312,4 +312,6 @@ class FileStore(Store):
             return StoreError(
                 f"{where}: {cause}. Free some space, then resume: nothing stored so far is lost."
             )
-        return StoreError(f"{where}: {cause}. Check the state directory, or choose another with --state-dir.")
+        return StoreError(
+            f"{where}: {cause}. Check its permissions and free space, or use another --state-dir."
+        )

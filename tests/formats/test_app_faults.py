@@ -238,3 +238,8 @@ def test_a_topic_that_nothing_serves_is_reported_on_its_line(activity, tmp_path)
     [fault] = Catalog([tmp_path]).validate()
     assert (fault.line, fault.warning) == (7, False)
     assert "shop.pay" in fault.message
+
+
+def test_the_app_in_the_manual_is_sound():
+    manual = (TESTS.parent / "docs/graph-apps.md").read_text()
+    assert faults_in(manual.split("```yaml\n")[1].split("```")[0]) == []

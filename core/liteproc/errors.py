@@ -51,6 +51,10 @@ class RunOwned(Error):
     """Another live process is running the run."""
 
 
+class Skipped(RunOwned):
+    """Another run holds the overlap key, and the policy is to skip."""
+
+
 class StoreError(Error):
     """State could not be read or written."""
 

@@ -181,6 +181,12 @@ type Event = (
 )
 
 
+def adoption(event: Event) -> Resumed | None:
+    """The request by which this event moves a run to another definition, if it does."""
+    resumed = event.resumed if isinstance(event, Recovered) else event
+    return resumed if isinstance(resumed, Resumed) and resumed.definition else None
+
+
 class Mail(Stored, frozen=True):
     """An event on its way to a run that the sender does not own. It takes effect once per `id` and `to`."""
 

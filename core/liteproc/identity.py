@@ -1,6 +1,7 @@
 """How runs are named. An id that follows from a key lets a lock on the id stand for a lock on the key."""
 
 from hashlib import blake2b
+from os import urandom
 from typing import Any
 
 from msgspec import json
@@ -26,3 +27,7 @@ def keyed_id(graph: Graph, key: str) -> str:
 def digest(value: Any) -> str:
     """The same for equal data, whatever the order of its keys."""
     return blake2b(_sorted_json(value), digest_size=12).hexdigest()
+
+
+def random_id() -> str:
+    return urandom(10).hex()

@@ -1,4 +1,4 @@
-"""The formats. Each only compiles its documents to graphs, and is loaded when a document of its kind is met."""
+"""The formats. Each only compiles its documents to graphs, and is loaded when one of them is met."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Protocol, cast

@@ -3,8 +3,6 @@
 The draft becomes the entity, and its signals to others are sent, in the turn that ends its last self-signal.
 """
 
-from typing import Any
-
 from liteproc.events import Completed, Failure, Signalled, SignalWithdrawn
 from liteproc.graph import Machine, Node
 from liteproc.rules.labels import tag_text
@@ -78,13 +76,11 @@ def _edge(node: Node, signal: Signalled) -> int | None:
 def _offer(turn: Turn, transition: Transition) -> None:
     run, state = turn.run, turn.graph.nodes[transition.state]
     transition.current = signal = transition.queue.pop()
-    number = _edge(state, signal)
-    target = None if number is None else state.edges[number].target
+    if (number := _edge(state, signal)) is None:
+        return turn.ignore(signal, state.name)
+    target = state.edges[number].target
     if turn.notes is not None:
-        details: dict[str, Any] = {"target": target, "edge": number, "signal": signal}
-        turn.notes.append(Note("routed" if target else "ignored", run.now, state.name, **details))
-    if target is None:
-        return
+        turn.notes.append(Note("routed", run.now, state.name, target=target, edge=number, signal=signal))
     transition.state, transition.moved = target, True
     run.steps += 1
     if turn.graph.nodes[target].action:

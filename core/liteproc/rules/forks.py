@@ -3,10 +3,9 @@
 from typing import Any
 
 from liteproc.errors import EvaluationError
-from liteproc.events import Failure
 from liteproc.graph import ForEach, Node, Parallel, Variables
 from liteproc.inputs.values import show
-from liteproc.rules.outcomes import fail, refuse, succeed
+from liteproc.rules.outcomes import fail, refuse, succeed, wanting
 from liteproc.rules.state import Fork, Token
 from liteproc.rules.turn import Turn
 
@@ -67,9 +66,8 @@ def _join(turn: Turn, token: Token, fork: Fork) -> None:
                 disputed[name] = None
     if not disputed:
         return succeed(turn, token, joined)
-    advice = f"Settle it: resume with --var {next(iter(disputed))}=VALUE"
-    message = f"its branches set {', '.join(disputed)} to different values. {advice}"
-    refuse(turn, token, Failure(message, "conflict"))
+    cause = f"its branches set {', '.join(disputed)} to different values"
+    refuse(turn, token, wanting(disputed, cause, "conflict"))
 
 
 def clear_failure(turn: Turn, token: Token) -> None:

@@ -16,7 +16,7 @@ from liteproc.graph import (
     WaitFor,
 )
 from liteproc.rules import calls, forks, waits
-from liteproc.rules.outcomes import evaluation_failure, fail, go_on, mismatch, refuse, succeed
+from liteproc.rules.outcomes import evaluation_failure, fail, go_on, mismatch, refuse, succeed, wanting
 from liteproc.rules.routes import move
 from liteproc.rules.state import Token
 from liteproc.rules.turn import Turn
@@ -79,9 +79,8 @@ def _start(turn: Turn, token: Token, node: Node) -> None:
 
 
 def _missing(names: list[str]) -> Failure:
-    advice = " ".join(f"--var {name}=VALUE" for name in names)
-    message = f"it needs {', '.join(names)}, which {'is' if len(names) == 1 else 'are'} missing or null"
-    return Failure(f"{message}. Resume with {advice}", "missing", details={"names": names})
+    verb = "is" if len(names) == 1 else "are"
+    return wanting(names, f"it needs {', '.join(names)}, which {verb} missing or null", None)
 
 
 def _act(turn: Turn, token: Token, node: Node) -> None:

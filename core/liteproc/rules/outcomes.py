@@ -1,5 +1,6 @@
 """What follows from a task's success or failure, whatever kind of task it is."""
 
+from collections.abc import Collection
 from math import ceil
 from typing import TYPE_CHECKING
 
@@ -57,8 +58,7 @@ def go_on(turn: Turn, token: Token, node: Node) -> None:
         return turn.drop(token)
     if token.masked:
         names = ", ".join(token.masked)
-        advice = f"Give a value without it: resume with --var {token.masked[0]}=VALUE"
-        return refuse(turn, token, Failure(f"its result holds a secret in {names}. {advice}", "secret"))
+        return refuse(turn, token, wanting(token.masked, f"its result holds a secret in {names}", "secret"))
     if token.role == "element":
         return end_path(turn, token, output)
     try:
@@ -86,6 +86,12 @@ def merge(turn: Turn, token: Token, node: Node, output: Variables) -> None:
         scope = run.scopes[token.scope]
         scope.variables = scope.variables | changes
         scope.changes.update(changes)
+
+
+def wanting(names: Collection[str], cause: str, code: str | None) -> Failure:
+    """A failure that a person mends by giving these variables."""
+    advice = " ".join(f"--var {name}=VALUE" for name in names)
+    return Failure(f"{cause}. Resume with {advice}", code, details={"wants": list(names)})
 
 
 def evaluation_failure(turn: Turn, error: Exception) -> Failure:

@@ -153,6 +153,7 @@ class Run(Struct):
     created: bool = False  # Whether the entity has made a transition.
     transition: Transition | None = None
     delayed: dict[str, Signalled] = {}  # By sender.
+    snapshot_seq: int = 0  # Not for the rules: when it was last stored whole.
 
     @property
     def input(self) -> Variables:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from liteproc.events import Event, Mail, Publication, Started
+from liteproc.events import Event, Mail, Publication, Signalled, Started
 from liteproc.graph import Graph, Publishes, Variables
 from liteproc.rules.context import Context
 from liteproc.rules.notes import Kind, Note
@@ -10,7 +10,18 @@ from liteproc.rules.state import Run, Scope, Token
 
 
 class Turn:
-    __slots__ = ("about", "duration_ms", "graph", "notes", "published", "run", "sent", "stop", "work")
+    __slots__ = (
+        "about",
+        "duration_ms",
+        "graph",
+        "ignored",
+        "notes",
+        "published",
+        "run",
+        "sent",
+        "stop",
+        "work",
+    )
 
     def __init__(self, graph: Graph, run: Run, notes: list[Note] | None) -> None:
         self.graph = graph
@@ -22,6 +33,7 @@ class Turn:
         self.stop: list[int] = []
         self.sent: list[Mail] = []
         self.published: list[Publication] = []
+        self.ignored: list[Signalled] = []
 
     def context(self, token: Token | None = None) -> Context:
         return Context(self.graph, self.run, token or Token(0, self.graph.start))
@@ -73,6 +85,11 @@ class Turn:
 
     def publish(self, topics: tuple[Publishes, ...], context: Context) -> None:
         self.published += [Publication(each.topic(context), each.data(context)) for each in topics]
+
+    def ignore(self, signal: Signalled, task: str) -> None:
+        self.ignored.append(signal)
+        if self.notes is not None:
+            self.notes.append(Note("ignored", self.run.now, task, signal=signal))
 
     def note(self, kind: Kind, token: Token, **details: Any) -> None:
         if self.notes is None:

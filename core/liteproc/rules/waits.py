@@ -84,10 +84,11 @@ def on_signal(turn: Turn, signal: Signalled) -> None:
     run = turn.run
     if taker := next((token for token in run.tokens.values() if wants(turn, token, signal)), None):
         return _take(turn, taker, signal)
-    if kept := turn.graph.flow == "first":
-        run.signals.append(signal)
+    if turn.graph.flow == "all":
+        return turn.ignore(signal, run.task or "")
+    run.signals.append(signal)
     if turn.notes is not None:
-        turn.notes.append(Note("kept" if kept else "ignored", run.now, run.task or "", signal=signal))
+        turn.notes.append(Note("kept", run.now, run.task or "", signal=signal))
 
 
 def on_answer(turn: Turn, answer: Answered) -> None:

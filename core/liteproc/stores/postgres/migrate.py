@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from liteproc.errors import InputError, JournalDamaged
-from liteproc.events import Resumed, Started
+from liteproc.events import Event, Started, adoption
 from liteproc.stores.contract import Head, Query, Record, Store
 from liteproc.stores.postgres import rows
 from liteproc.stores.postgres.link import Connection, execute
@@ -173,8 +173,9 @@ class Migration:
             count += len(entries)
         return count
 
-    def _copy_definition(self, event: object) -> None:
-        digest = event.definition if isinstance(event, Started | Resumed) else None
+    def _copy_definition(self, event: Event) -> None:
+        naming = event if isinstance(event, Started) else adoption(event)
+        digest = naming.definition if naming else None
         if digest and digest not in self._definitions:
             if self._target.definition(digest) is None and (content := self._source.definition(digest)):
                 self._target.keep_definition(digest, content)

@@ -12,7 +12,7 @@ from msgspec import MsgspecError, json
 from msgspec.structs import replace
 
 from liteproc.errors import JournalDamaged
-from liteproc.events import Mail, Resumed, Started, Tag
+from liteproc.events import Mail, Resumed, Started, Tag, adoption
 from liteproc.stores.contract import Head, Published, Record
 
 ESCAPE = "\x01"
@@ -72,7 +72,7 @@ def with_cursors(record: Record, cursors: Iterable[int]) -> Record:
 
 def advance(head: Head | None, record: Record) -> Head:
     """The head that this record leaves."""
-    match record.event:
+    match adoption(record.event) or record.event:
         case Started() as start if head is None:
             parent = start.caller.run if start.caller else None
             identity = start.process, start.version, start.key, start.definition, start.digest, start.batch

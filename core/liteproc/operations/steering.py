@@ -1,0 +1,165 @@
+"""Answering, suspending and cancelling. Each is mail, so it reaches a run that another process is running."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from liteproc import views
+from liteproc.driving.errands import Errand
+from liteproc.engine import Engine
+from liteproc.errors import InputError, RunOwned, suggest
+from liteproc.events import Answered, Cancelled, Event, Mail, Suspended
+from liteproc.graph import Graph, UserTask, Variables
+from liteproc.identity import digest, random_id
+from liteproc.inputs.times import iso
+from liteproc.operations.running import WAIT, Duration, drive, given_values, spell_mismatches
+from liteproc.rules.state import Run, Token
+from liteproc.stores.contract import Head
+from liteproc.views import RunInfo, visit_name
+
+# How long to watch another owner read our mail, and then act on it. The mail is safe either way.
+READING_S = 0.5
+ACTING_S = 3
+
+
+def suspend(engine: Engine, run: str) -> RunInfo:
+    """Let the tasks that are under way finish, and start no more until `resume`."""
+    return _tell(engine, engine.locate(run), Suspended(engine.clock()), WAIT, 0)
+
+
+def cancel(engine: Engine, run: str, *, reason: str | None = None, wait: Duration = WAIT) -> RunInfo:
+    """Stop a run's tasks, and compensate those that have finished."""
+    head = engine.locate(run)
+    if head.status == "cancelled":
+        return views.read(engine, head)
+    return _tell(engine, head, Cancelled(engine.clock(), reason), wait, ACTING_S)
+
+
+def _tell(engine: Engine, head: Head, event: Event, wait: Duration, acting_s: float) -> RunInfo:
+    mail = Mail(random_id(), head.id, head.process, event)
+    [outcome] = drive(engine, [Errand(head.id, mail=mail)], wait)
+    if not (outcome.run or outcome.error) and _is_read(engine, mail, READING_S):
+        until = time.monotonic() + acting_s
+        while engine.store.owned([head.id]) and time.monotonic() < until:
+            time.sleep(0.02)
+    return views.result_of(engine, outcome)
+
+
+def _is_read(engine: Engine, mail: Mail, within_s: float) -> bool:
+    until = time.monotonic() + within_s
+    while any(other.id == mail.id for other in engine.store.pending([mail.to])):
+        if time.monotonic() > until:
+            return False
+        time.sleep(0.02)
+    return True
+
+
+def complete(
+    engine: Engine,
+    run: str,
+    values: Variables | None = None,
+    *,
+    assignments: Sequence[str] = (),
+    task: str | None = None,
+    by: str | None = None,
+    wait: Duration = WAIT,
+) -> RunInfo:
+    """Answer a user task of the run or of its children, and go on. The same answer again is harmless."""
+    head = engine.locate(run)
+    if head.pruned:
+        raise InputError(f"run {head.id} is {head.status}, and was pruned")
+    family = list(_family(engine, head.id))
+    asked = [(graph, state, token) for graph, state in family for token in _open_tasks(graph, state, task)]
+    if len(asked) > 1:
+        names = ", ".join(visit_name(token) for _, _, token in asked[:20])
+        raise InputError(f"several tasks wait for an answer. Choose one with --task: {names}")
+    errands = [Errand(head.id)]
+    if not asked:
+        _check_repeat(family, task, values, assignments)
+        return _go_on(engine, errands, wait)
+    [(graph, state, token)] = asked
+    answer = Answered(
+        engine.clock(), token.id, _filled(graph, token.node, values, assignments), by or _user()
+    )
+    mail = Mail(f"{state.start.nonce}.answer.{token.id}", state.id, state.start.process, answer)
+    sent = next((other.event for other in engine.store.pending([state.id]) if other.id == mail.id), None)
+    deadline = state.deadlines.get(token.id)
+    if isinstance(sent, Answered):
+        _check_same(token.node, sent, answer.values)
+    elif deadline is not None and answer.at >= deadline:
+        raise InputError(f"the deadline of {token.node} passed at {iso(deadline)}, so it takes no answer")
+    _go_on(engine, [Errand(state.id, mail=mail), *errands], wait)
+    if _is_read(engine, mail, ACTING_S):  # Of two answers at once, only one is taken.
+        taken = (
+            record.event for record in engine.store.records(state.id, state.seq) if record.consumed == mail.id
+        )
+        if isinstance(first := next(taken, None), Answered):
+            _check_same(token.node, first, answer.values)
+    return views.read(engine, engine.locate(head.id))
+
+
+def _go_on(engine: Engine, errands: list[Errand], wait: Duration) -> RunInfo:
+    outcomes = drive(engine, errands, wait)
+    for outcome in outcomes:
+        if outcome.error and not isinstance(outcome.error, RunOwned):
+            raise outcome.error
+    return views.read(engine, engine.locate(errands[-1].id))
+
+
+def _family(engine: Engine, run_id: str) -> Iterator[tuple[Graph, Run]]:
+    ids = [run_id]
+    for each in ids:
+        graph, run = engine.histories.read(each)
+        yield graph, run
+        children = [token.child.id for token in run.tokens.values() if token.child]
+        ids += [
+            child for child, head in engine.store.heads(children).items() if not (head.final or child in ids)
+        ]
+
+
+def _open_tasks(graph: Graph, run: Run, task: str | None) -> Iterator[Token]:
+    for token in run.tokens.values():
+        named = task is None or task.casefold() in (token.node.casefold(), visit_name(token).casefold())
+        if named and token.phase == "waiting" and isinstance(graph.nodes[token.node].action, UserTask):
+            yield token
+
+
+def _filled(graph: Graph, task: str, values: Variables | None, assignments: Sequence[str]) -> Variables:
+    action = graph.nodes[task].action
+    form = action.form if isinstance(action, UserTask) else None
+    given = given_values(values, assignments, form and form.source)
+    if form and (found := form.mismatches(given)):
+        raise InputError(f"the form of {task} refuses this answer: {spell_mismatches(found)}")
+    return given
+
+
+def _check_repeat(
+    family: list[tuple[Graph, Run]], task: str | None, values: Variables | None, assignments: Sequence[str]
+) -> None:
+    """Raise unless this is an answer that was given before."""
+    for graph, run in reversed(family):
+        for name, answer in reversed(run.answers.items()):
+            if name in graph.nodes and (task is None or task.casefold().partition("[")[0] == name.casefold()):
+                if answer is None:
+                    raise InputError(f"the deadline of {name} has passed, so it takes no answer")
+                return _check_same(name, answer, _filled(graph, name, values, assignments))
+    graph, run = family[0]
+    hint = suggest(task, graph.nodes) if task and task not in graph.nodes else ""
+    standing = f"{run.status} at {run.task}" if run.task else run.status
+    lack = f"{task} does not wait" if task else "no task waits"
+    raise InputError(f"{lack} for an answer: run {run.id} is {standing}.{hint}")
+
+
+def _check_same(task: str, earlier: Answered, values: Variables) -> None:
+    if digest(earlier.values) != digest(values):
+        raise InputError(
+            f"{task} was answered differently by {earlier.by} at {iso(earlier.at)}, and that stands"
+        )
+
+
+def _user() -> str:
+    from getpass import getuser
+
+    try:
+        return getuser()
+    except OSError:
+        return "unknown"

@@ -1,0 +1,153 @@
+"""What is shown while runs are driven: tasks as they end, what they print, and what is under way."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
+from time import monotonic, time
+
+from liteproc.inputs.times import spell_duration
+from liteproc.rules.notes import Note
+from liteproc.rules.state import Run
+from liteproc.stores.contract import LogEntry
+from liteproc_cli.output import Channel, Text, clipped, joined, mark, render
+from liteproc_cli.session import Session
+
+EVERY_STEP_UP_TO = 200
+THEN_EVERY_S = 1
+STILL_FOR_S = 0.2  # A quick command ends before anything moves, and never loads rich.
+
+type Caption = Callable[[], tuple[str, float | None]]
+"""What is under way, and the share that is done if that is known."""
+
+
+@contextmanager
+def watching(session: Session) -> Iterator[None]:
+    """Show each task of the runs that are driven meanwhile."""
+    steps = _Steps(session.progress)
+    if not session.quiet and (session.err.is_terminal or not session.json):
+        session.runner.observer = steps.hear
+    with working(session, steps.caption):
+        yield
+
+
+@contextmanager
+def working(session: Session, caption: Caption | None = None) -> Iterator[None]:
+    """Pass on what tasks print and, on a terminal, keep a moving caption below it."""
+    if not session.quiet:
+        session.runner.echo = lambda entry: print_entry(session.progress, entry)
+    if session.quiet or not (caption and session.err.is_animated):
+        yield
+        return
+    over = Event()
+    animator = Thread(target=_animate, args=(session, caption, over), name="liteproc progress", daemon=True)
+    animator.start()
+    try:
+        yield
+    finally:
+        over.set()
+        animator.join()
+
+
+def print_entry(channel: Channel, entry: LogEntry) -> None:
+    channel.text(entry.text, t"{entry.task + ' │':dim} ")
+
+
+def _animate(session: Session, caption: Caption, over: Event) -> None:
+    if over.wait(STILL_FOR_S):
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from rich.table import Column
+
+    words = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True))
+    bar = BarColumn(24, finished_style="bar.complete")
+    channels = [channel for channel in (session.out, session.err) if channel.is_terminal]
+    with (
+        open(session.err.fd, "w", encoding="utf-8", errors="replace", closefd=False) as screen,
+        Progress(
+            console=Console(file=screen),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ) as progress,
+    ):
+        task = progress.add_task("", total=1.001)  # It is never finished, or its spinner would stop.
+        spinner, clock = SpinnerColumn(style="cyan"), TimeElapsedColumn()
+        for channel in channels:
+            channel.lead = b"\r\x1b[2K"
+        while not over.is_set():
+            text, share = caption()
+            progress.columns = (spinner, words) if share is None else (spinner, bar, words, clock)
+            progress.update(task, description=render(text), completed=share, refresh=True)
+            over.wait(0.1)
+    for channel in channels:
+        channel.lead = b""
+
+
+class _Steps:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._open: dict[tuple[str, int], Note] = {}  # By run and token.
+        self._first_run: str | None = None
+        self._count = 0
+        self._next_line = 0.0
+
+    def hear(self, run: Run, note: Note) -> None:
+        kind = note.kind
+        self._first_run = self._first_run or run.id
+        if kind == "started":
+            self._open[run.id, note.token] = note
+        elif kind == "routed":
+            if note.signal:
+                self._show(run, "completed", t"{note.signal.name} → {note.target}")
+        elif kind not in ("kept", "ignored", "committed"):
+            self._open.pop((run.id, note.token), None)
+            if kind in ("waiting", "retrying") and note.due:
+                self._open[run.id, note.token] = note
+            if kind != "completed" or (run.transition is None and run.state is None and self._has_room()):
+                self._show(run, kind, self._told(note))
+
+    def _has_room(self) -> bool:
+        """A long run is told in samples, so that telling it costs next to nothing."""
+        self._count += 1
+        if self._count > EVERY_STEP_UP_TO:
+            if monotonic() < self._next_line:
+                return False
+            self._next_line = monotonic() + THEN_EVERY_S
+        return True
+
+    def _told(self, note: Note) -> Text:
+        name = _name(note)
+        if note.kind == "completed":
+            tally = f"  (step {self._count:,})" if self._count > EVERY_STEP_UP_TO else ""
+            return t"{name:<24}  {spell_duration(note.duration_ms or 0) + tally:dim}"
+        span = note.due and spell_duration(max(0, note.due - note.at))
+        if note.kind == "retrying":
+            words = f"attempt {note.attempt} failed, again in {span or '0ms'}"
+        else:
+            words = f"waiting up to {span}" if span else note.kind
+        cause = note.failure and clipped(note.failure.message.partition("\n")[0], 200)
+        return t"{name:<24}  {joined([words, cause], ': '):dim}"
+
+    def _show(self, run: Run, kind: str, text: Text) -> None:
+        whose = "" if run.id == self._first_run else f"  {run.start.process}/{run.start.key or run.id[:12]}"
+        self._channel.line(t"{mark(kind)} {text}{whose:dim}")
+
+    def caption(self) -> tuple[str, None]:
+        notes, now = list(self._open.values()), time() * 1000
+        shown = [
+            f"{_name(note)} in {_seconds(note.due - now + 999)}"
+            if note.due
+            else f"{_name(note)} {_seconds(now - note.at)}"
+            for note in notes[:3]
+        ]
+        return ", ".join(shown) + (f" and {len(notes) - 3:,} more" if len(notes) > 3 else ""), None
+
+
+def _name(note: Note) -> str:
+    return note.task if note.element is None else f"{note.task}[{note.element}]"
+
+
+def _seconds(ms: float) -> str:
+    return spell_duration(ms // 1000 * 1000) if ms >= 1000 else ""

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
+from itertools import count
 from typing import TYPE_CHECKING, Self
 
 from liteproc.catalog import Catalog
@@ -50,6 +51,7 @@ class Engine:
         self.observer = observer
         self.echo = echo
         self.stopped_by: int | None = None  # A signal's number.
+        self._nonce, self._starts = random_id()[:16], count()
         self._drivers: set[Driver] = set()
         store = store or (None if state_dir else os.environ.get("LITEPROC_STORE"))
         self.state_dir = None if store else _state_dir(state_dir)
@@ -112,7 +114,7 @@ class Engine:
     def new_start(
         self, graph: Graph, given: Variables, key: str | None = None, batch: str | None = None
     ) -> Started:
-        now, nonce = self.clock(), random_id()
+        now, nonce = self.clock(), f"{self._nonce}{next(self._starts):04x}"
         today = _local_date(now // 1000)
         return Started(
             now, graph.key, graph.version, graph.definition, given, digest(given), nonce, today, key, batch

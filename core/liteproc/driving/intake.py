@@ -68,15 +68,16 @@ class Intake:
             visits[mail.to].mail.append(mail)
         self._mark_known_mail(errands)
         unused, busy = [], []
-        for run_id, visit in visits.items():
-            if run_id in held:
-                self._join(held[run_id], visit)
-            elif run_id not in heads:
-                busy.append(visit)
-            else:
-                visit.head = heads[run_id]
-                if not self.open(visit):
-                    unused.append(run_id)
+        with self._ledger.gathering():
+            for run_id, visit in visits.items():
+                if run_id in held:
+                    self._join(held[run_id], visit)
+                elif run_id not in heads:
+                    busy.append(visit)
+                else:
+                    visit.head = heads[run_id]
+                    if not self.open(visit):
+                        unused.append(run_id)
         if unused:
             self._store.release(unused)
             self._knock_for_late_mail(unused, visits)
@@ -137,6 +138,7 @@ class Intake:
 
     def _create_or_skip(self, graph: Graph, start: Started, visit: Visit) -> Held:
         key = overlap_key(graph, start) or ""
+        self._ledger.write_gathered()  # The key must be taken in the store before its lock is released.
         with overlaps.holder_of(self._engine, key) as holder:
             if not holder or holder.id in self._ledger.held:  # Rows of one batch take turns.
                 held = self._begin(graph, visit.id, start, visit.callers)
@@ -162,6 +164,8 @@ class Intake:
     def _reopen(self, visit: Visit, head: Head, alone: bool) -> bool:
         if head.damage:
             raise JournalDamaged(head.damage)
+        for caller in visit.callers:
+            self._ledger.knock(caller.run.id)  # Another owner of the child may have written to it just now.
         visit.errands = [errand for errand in visit.errands if self._fits(errand, head)]
         if head.pruned:
             self._bounce(visit, "was pruned")

@@ -3,8 +3,11 @@
 Each event is written at once. What it asks for (work, mail, a report) is held back until the next sync.
 """
 
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from heapq import heappop, heappush
+from itertools import chain
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -95,6 +98,7 @@ class Ledger:
         self._store = engine.store
         self._wait_ms = wait_ms
         self._timers: list[tuple[int, str]] = []
+        self._gathered: dict[str, list[Record]] | None = None  # By process.
         self.held: dict[str, Held] = {}
         self.touched: dict[Held, None] = {}  # Since the last sync.
         self.fresh: list[Job] = []  # Since the last sync.
@@ -111,7 +115,7 @@ class Ledger:
 
     def apply(self, held: Held, event: Event, mail: Mail | None = None) -> None:
         if held.error:
-            return None
+            return
         run, due = held.run, held.run.due
         self.touched[held] = None
         held.error = UNFINISHED
@@ -133,11 +137,12 @@ class Ledger:
             tuple(turn.published),
             turn.about.node if turn.about else None,
         )
-        try:
-            self._store.commit(run.start.process, record)
-        except RunOwned as error:  # A lease ran out, and the run is somebody else's now.
-            held.error = error
-            return self._withdraw(held, list(held.jobs))
+        if self._gathered is None:
+            self._commit(run.start.process, (record,))
+        else:
+            self._gathered[run.start.process].append(record)
+        if held.error is not UNFINISHED:
+            return
         held.error = None
         for token in turn.work:
             if token.phase == "working":
@@ -153,6 +158,34 @@ class Ledger:
             self._withdraw(held, turn.stop)
         if run.suspended:
             self._withdraw(held, [number for number, job in held.jobs.items() if not job.attempt])
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        """Write the records of the block together, at its end. No task's result may be among them."""
+        self._gathered = defaultdict(list)
+        try:
+            yield
+        finally:
+            self.write_gathered()
+
+    def write_gathered(self) -> None:
+        """End the gathering."""
+        gathered, self._gathered = self._gathered or {}, None
+        try:
+            for process in list(gathered):
+                self._commit(process, gathered[process])
+                del gathered[process]
+        finally:
+            for record in chain.from_iterable(gathered.values()):
+                self.held[record.run].error = UNFINISHED
+
+    def _commit(self, process: str, records: Sequence[Record]) -> None:
+        try:
+            self._store.commit_all(process, records)
+        except RunOwned as error:  # A lease ran out, and these runs are somebody else's now.
+            for held in {self.held[record.run] for record in records}:
+                held.error = error
+                self._withdraw(held, list(held.jobs))
 
     def _withdraw(self, held: Held, tokens: list[int]) -> None:
         for number in tokens:

@@ -125,6 +125,11 @@ class Store(ABC):
     def commit(self, process: str, record: Record) -> None:
         """Append to an owned run. Its mail becomes pending, and its publications get their cursors."""
 
+    def commit_all(self, process: str, records: Sequence[Record]) -> None:
+        """Commit each in turn, or in fewer writes if the store can."""
+        for record in records:
+            self.commit(process, record)
+
     @abstractmethod
     def post(self, mail: Sequence[Mail]) -> None:
         """Make mail pending without owning its receiver. Mail that is known already is passed over."""

@@ -45,6 +45,7 @@ class Changes:
         self.trails: dict[str, Trail] = {}
         self.tombstones: dict[str, Head] = {}
         self.letters: dict[tuple[str, str], Letter] = {}  # By id and receiver.
+        self.unread: dict[str, dict[str, Letter]] = {}  # Those that are not consumed, by receiver and id.
         self.publications: list[tuple[int, int, str, str, int, int, int]] = []
         self.horizons: list[tuple[str, int]] = []
         self.logs: dict[tuple[str, int], tuple[int, int, int]] = {}  # Run and segment to time, start and end.
@@ -93,9 +94,15 @@ class Changes:
     def _send(self, mail: Mail, stamp: int, sender: str | None) -> None:
         letter = self.letters.setdefault((mail.id, mail.to), Letter(mail, stamp))
         letter.sender = letter.sender or sender
+        if letter.mail:
+            self.unread.setdefault(mail.to, {})[mail.id] = letter
 
     def _consume(self, mail_id: str, to: str) -> None:
         self.letters.setdefault((mail_id, to), Letter(None)).mail = None
+        if unread := self.unread.get(to):
+            unread.pop(mail_id, None)
+            if not unread:
+                del self.unread[to]
 
 
 def blank(run: str, process: str = "") -> Entry:

@@ -7,7 +7,7 @@ tenants write, and a new tenancy shows on the board. One thread at a time may us
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
@@ -17,7 +17,7 @@ from liteproc.stores.files import indexing, segments
 from liteproc.stores.files.changes import Changes
 from liteproc.stores.files.disk import Disk
 from liteproc.stores.files.index import NAME, Index
-from liteproc.stores.files.lines import HEADER, Note, check_format, encode
+from liteproc.stores.files.lines import HEADER, Note, check_format, encode, frame
 from liteproc.stores.files.locks import CLOSING, REWRITES, SEGMENTS, STAMP, TENANCIES, Locks
 from liteproc.stores.files.segments import Writer, file_name, fingerprint, new_segment_name, segment_names
 
@@ -99,22 +99,17 @@ class Journals:
             self.announce_rewrite()
             self.disk.remove_database(f"{self.root}/{NAME}")
 
-    def append(self, process: str, content: Record | Note) -> None:
+    def append(self, process: str, contents: Sequence[Record | Note]) -> None:
+        """Write them all at once, or none."""
         writer = self._writers.get(process)
         if writer is None or writer.end == writer.synced:
             writer = self._begin_writing(process)
-        try:
-            if content.posted if isinstance(content, Note) else content.sent or content.published:
-                content, offset, stamp = self._append_stamped(writer, content)
-            else:
-                offset, stamp = writer.append(encode(content)), 0
-            if isinstance(content, Note):
-                self.changes.add_note(content, writer.number, offset, writer.end - offset, stamp)
-            else:
-                self.changes.add_record(content, writer.number, offset, writer.end - offset, stamp)
-        except BaseException:
-            self._doubtful = True
-            raise
+        for it in contents:
+            if (it.sent or it.published) if isinstance(it, Record) else it.posted:
+                # Under the mutex, so that no line can appear later with an earlier stamp.
+                with self.locks.mutex():
+                    return self._write(writer, contents, stamping=True)
+        self._write(writer, contents, False)
 
     def keep_snapshot(self, run: str, content: bytes) -> None:
         self.snapshots[run] = content
@@ -183,21 +178,36 @@ class Journals:
                 self.locks.leave()
             self.locks.close()
 
-    def _append_stamped(self, writer: Writer, content: Record | Note) -> tuple[Record | Note, int, int]:
-        """The line is written under the mutex, so that none can appear later with an earlier stamp.
+    def _write(self, writer: Writer, contents: Sequence[Record | Note], stamping: bool) -> None:
+        lines, offset = [], writer.end
+        try:
+            for content in contents:
+                if stamping:
+                    content, text, stamp = self._stamped(content)
+                else:
+                    text, stamp = encode(content), 0
+                lines.append(line := frame(text, writer.synced))
+                if isinstance(content, Record):
+                    self.changes.add_record(content, writer.number, offset, len(line), stamp)
+                else:
+                    self.changes.add_note(content, writer.number, offset, len(line), stamp)
+                offset += len(line)
+            writer.append(b"".join(lines))
+        except BaseException:
+            self._doubtful = True
+            raise
 
-        Stamps are microseconds, which JavaScript and jq can hold exactly.
-        """
-        with self.locks.mutex():
-            shown = self.locks.board()[STAMP]
-            shown = shown if shown < 2**53 else 0  # Power loss may leave anything on the board.
-            stamp = last = max(time.time_ns() // 1000, shown + 1, self._last_stamp + 1)
-            if isinstance(content, Record):
-                last += len(content.sent) + len(content.published)
-                numbered = enumerate(content.published, stamp)
-                content = replace(content, published=tuple(replace(it, cursor=n) for n, it in numbered))
-            self.locks.announce(STAMP, last)
-            return content, writer.append(b'%b,"stamp":%d}' % (encode(content)[:-1], stamp)), stamp
+    def _stamped(self, content: Record | Note) -> tuple[Record | Note, bytes, int]:
+        """Stamps are microseconds, which JavaScript and jq can hold exactly."""
+        shown = self.locks.board()[STAMP]
+        shown = shown if shown < 2**53 else 0  # Power loss may leave anything on the board.
+        stamp = last = max(time.time_ns() // 1000, shown + 1, self._last_stamp + 1)
+        if isinstance(content, Record):
+            last += len(content.sent) + len(content.published)
+            numbered = enumerate(content.published, stamp)
+            content = replace(content, published=tuple(replace(it, cursor=n) for n, it in numbered))
+        self.locks.announce(STAMP, last)
+        return content, b'%b,"stamp":%d}' % (encode(content)[:-1], stamp), stamp
 
     def _begin_writing(self, process: str) -> Writer:
         self.enter()

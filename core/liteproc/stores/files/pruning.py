@@ -90,7 +90,7 @@ def _bury(journals: Journals, heads: list[Head], receipts: Receipts) -> None:
     for head in heads:
         left = replace(head, pruned=True, damage=None)
         note = Note(head.id, pruned=left, receipts=tuple(receipts[head.id]), horizons=horizons[head.id])
-        journals.append(head.process, note)
+        journals.append(head.process, [note])
     journals.flush()
 
 
@@ -101,9 +101,9 @@ def _bequeath(journals: Journals, heads: list[Head], receipts: Receipts, pruned:
         if owed := [
             mail_id for mail_id, sender in receipts[head.id].items() if sender and sender not in pruned
         ]:
-            journals.append(head.process, Note(head.id, receipts=tuple(owed)))
+            journals.append(head.process, [Note(head.id, receipts=tuple(owed))])
     if heads and (horizons := dict(journals.index.rows("SELECT * FROM horizons"))):
-        journals.append(heads[0].process, Note("", horizons=horizons))
+        journals.append(heads[0].process, [Note("", horizons=horizons)])
     journals.flush()
 
 

@@ -8,7 +8,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from liteproc.stores.files.disk import Disk
-from liteproc.stores.files.lines import frame, seal
+from liteproc.stores.files.lines import seal
 
 FULL_BYTES = 64 << 20
 PADDED_AFTER_SYNCS = 32
@@ -73,18 +73,15 @@ class Writer:
         self.indexed = self.synced = self.end = segment.indexed
         self.padded = self.syncs = 0
 
-    def append(self, content: bytes) -> int:
-        """Write a JSON object as a line, and return where that starts."""
+    def append(self, lines: bytes) -> None:
         offset = self.end
-        line = frame(content, self.synced)
         try:
-            self.disk.write(self.file, line, offset)
-            self.end = offset + len(line)
+            self.disk.write(self.file, lines, offset)
+            self.end = offset + len(lines)
         except BaseException:
             self.end, self.padded = offset, 0
             self.disk.truncate(self.file, offset)
             raise
-        return offset
 
     def sync(self) -> None:
         self.syncs += 1

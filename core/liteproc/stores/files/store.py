@@ -9,12 +9,12 @@ from contextlib import suppress
 from functools import partial
 from threading import RLock, Thread
 
-from msgspec import DecodeError, json
+from msgspec import DecodeError
 
 from liteproc.errors import InputError, StoreError
 from liteproc.events import Mail
 from liteproc.stores.contract import Head, LogEntry, Published, Query, Record, Store
-from liteproc.stores.files import definitions, queries, reading
+from liteproc.stores.files import definitions, mailbox, queries, reading
 from liteproc.stores.files.damage import describe
 from liteproc.stores.files.disk import Disk
 from liteproc.stores.files.journals import LOCK_FILE, Journals
@@ -69,13 +69,24 @@ class FileStore(Store):
         return self._do(lambda journals: {run for run in ids if journals.locks.is_held(RUNS, run)})
 
     def commit(self, process: str, record: Record) -> None:
+        self.commit_all(process, (record,))
+
+    def commit_all(self, process: str, records: Sequence[Record]) -> None:
         with self._guard:
-            if self._owned.get(record.run) != record.seq - 1:
-                raise StoreError(
-                    f"Record {record.seq} is not the next of run {record.run}, or we do not own it."
-                )
-            self._append(process, record)
-            self._owned[record.run] = record.seq
+            owned, taken = self._owned, 0
+            try:
+                for record in records:
+                    if owned.get(record.run) != record.seq - 1:
+                        raise StoreError(
+                            f"Record {record.seq} is not the next of run {record.run}, or not ours."
+                        )
+                    owned[record.run] = record.seq
+                    taken += 1
+                self._append(process, records)
+            except BaseException:
+                for record in records[:taken]:
+                    owned[record.run] -= 1
+                raise
 
     def post(self, mail: Sequence[Mail]) -> None:
         with self._guard:
@@ -83,15 +94,15 @@ class FileStore(Store):
             for each in mail:
                 if (each.id, each.to) not in known:
                     known.add((each.id, each.to))
-                    self._append(each.process, Note(each.to, posted=each))
+                    self._append(each.process, [Note(each.to, posted=each)])
 
     def discard(self, mail: Mail) -> None:
         with self._guard:
-            self._append(mail.process, Note(mail.to, receipts=(mail.id,)))
+            self._append(mail.process, [Note(mail.to, receipts=(mail.id,))])
 
     def log(self, process: str, entry: LogEntry) -> None:
         with self._guard:
-            self._append(process, Note(entry.run, log=entry))
+            self._append(process, [Note(entry.run, log=entry)])
 
     def sync(self) -> None:
         with self._guard:
@@ -134,26 +145,10 @@ class FileStore(Store):
             after_ns = page[-1].at_ns
 
     def pending(self, to: Collection[str] | None = None) -> list[Mail]:
-        def read(journals: Journals) -> list[Mail]:
-            index, letters = journals.index, journals.changes.letters
-            sql = "SELECT stamp, content FROM mail INDEXED BY pending WHERE content IS NOT NULL"
-            if not index.rows(f"{sql} LIMIT 1") and not any(letter.mail for letter in letters.values()):
-                return []
-            if letters:
-                journals.flush()
-            rows = index.rows(sql) if to is None else index.among(sql + " AND receiver IN ({})", set(to))
-            return [json.decode(content, type=Mail) for _, content in sorted(rows)]
-
-        return self._read(read, [], ())
+        return self._read(lambda journals: mailbox.pending(journals, to), [], ())
 
     def known_mail(self, mail: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
-        def read(journals: Journals) -> set[tuple[str, str]]:
-            if not journals.changes.letters.keys().isdisjoint(mail):
-                journals.flush()
-            sql = "SELECT 1 FROM mail WHERE id = ? AND receiver = ?"
-            return {pair for pair in mail if journals.index.rows(sql, *pair)}
-
-        return self._read(read, set(), ())
+        return self._read(lambda journals: mailbox.known(journals, mail), set(), ())
 
     def count_mail(self, id_prefix: str) -> int:
         sql, bounds = (
@@ -261,13 +256,13 @@ class FileStore(Store):
             finally:
                 self._disk.close(file)
 
-    def _append(self, process: str, content: Record | Note) -> None:
+    def _append(self, process: str, contents: Sequence[Record | Note]) -> None:
         journals = self._journals or self._do(lambda journals: journals)
         try:
-            journals.append(process, content)
+            journals.append(process, contents)
         except _TROUBLE as error:
             self._recover(error)  # If that helps, the trouble came before the write.
-            self._do(lambda journals: journals.append(process, content))
+            self._do(lambda journals: journals.append(process, contents))
         if not self._syncing:
             self._syncing = True
             Thread(

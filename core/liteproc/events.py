@@ -32,6 +32,8 @@ class Caller(Stored, frozen=True):
     task: str
     depth: int = 1
     key: str | None = None
+    lineage: tuple[str, ...] = ()  # The runs with a key, from this one up. None of them can be its child.
+    ask: int = 0  # How often it has asked before.
 
 
 class Fact(Stored, frozen=True, tag_field="type", tag=str.lower):
@@ -126,6 +128,7 @@ class Returned(Fact, frozen=True):
     child: str
     output: dict[str, Any] = {}
     failure: Failure | None = None
+    ask: int | None = None  # Set while the child can still be resumed: the ask that this answers.
 
 
 class Resumed(Fact, frozen=True):
@@ -143,6 +146,7 @@ class Suspended(Fact, frozen=True):
 
 class Cancelled(Fact, frozen=True):
     reason: str | None = None
+    by_hand: bool = True  # Only a person gives up a task that is in doubt.
 
 
 class Admitted(Fact, frozen=True):

@@ -22,6 +22,7 @@ def on_start(turn: Turn, start: Started) -> None:
     if graph.flow == "signal":
         run.state = graph.start
         return
+    run.steps = 1
     turn.enter(graph.start)
     try:
         run.overlap = overlap_key(graph, start)
@@ -41,7 +42,9 @@ def overlap_key(graph: Graph, start: Started) -> str | None:
 
 
 def _text_of(value: Value, what: str, graph: Graph, start: Started) -> str:
+    run = new_run(graph, "", start)
+    run.draws = -(2**33)  # Apart from the random numbers of the job itself, and those of its stats key.
     try:
-        return tag_text(value(Turn(graph, new_run(graph, "", start), None).context()))
+        return tag_text(value(Turn(graph, run, None).context()))
     except EvaluationError as error:
         raise InputError(f"{graph.key}: this input gives no {what}: {error}") from None

@@ -5,7 +5,9 @@ from typing import Any
 from liteproc.errors import EvaluationError
 from liteproc.graph import ForEach, Node, Parallel, Variables
 from liteproc.inputs.values import show
+from liteproc.rules.labels import tag_text
 from liteproc.rules.outcomes import fail, refuse, succeed, wanting
+from liteproc.rules.routes import TIMED_OUT
 from liteproc.rules.state import Fork, Token
 from liteproc.rules.turn import Turn
 
@@ -22,7 +24,7 @@ def split(turn: Turn, token: Token, node: Node) -> None:
     else:
         assert isinstance(node.action, Parallel)
         items = list(node.action.branches)
-    token.fork = Fork(items, [None] * len(items))
+    token.fork = Fork(items, [None] * len(items), loop is not None)
     advance(turn, token, node, token.fork)
 
 
@@ -30,20 +32,29 @@ def advance(turn: Turn, token: Token, node: Node, fork: Fork) -> None:
     """Start what may start. Once nothing is under way, join or fail."""
     loop = loops(token, node)
     token.phase = "joining"
-    if node.timeout_ms is not None and not (loop or fork.overdue):
+    if node.timeout_ms is not None and not (loop or token.overdue):
         turn.run.deadlines.setdefault(token.id, turn.run.now + node.timeout_ms)
     width = loop.concurrency if loop else len(fork.items)
     while fork.open < width and fork.started < len(fork.items) and not fork.failed:
         _start_next(turn, token, fork, loop)
     if fork.open > fork.failed:
         return
+    overdue, token.overdue = token.overdue, False
     if fork.failed:
-        failure = next(child.failure for child in turn.children(token) if child.failure)
-        fail(turn, token, failure, retry=not loop)  # Each element has had its own retries.
+        _fail(turn, token, fork, overdue)
     elif loop:
         succeed(turn, token, {loop.collect: fork.results} if loop.collect else {})
     else:
         _join(turn, token, fork)
+
+
+def _fail(turn: Turn, token: Token, fork: Fork, overdue: bool) -> None:
+    first = max(turn.children(token), key=lambda child: child.refused)
+    assert first.failure
+    if first.refused:
+        return refuse(turn, token, first.failure)
+    # Each element has had its own retries.
+    fail(turn, token, TIMED_OUT if overdue else first.failure, retry=not fork.loops)
 
 
 def _start_next(turn: Turn, token: Token, fork: Fork, loop: ForEach | None) -> None:
@@ -62,7 +73,7 @@ def _join(turn: Turn, token: Token, fork: Fork) -> None:
     for changes in fork.results:
         for name, value in changes.items():
             other = joined.setdefault(name, value)
-            if other != value or isinstance(other, bool) != isinstance(value, bool):
+            if other is not value and (other != value or tag_text(other) != tag_text(value)):  # True == 1
                 disputed[name] = None
     if not disputed:
         return succeed(turn, token, joined)
@@ -72,14 +83,12 @@ def _join(turn: Turn, token: Token, fork: Fork) -> None:
 
 def clear_failure(turn: Turn, token: Token) -> None:
     """Count a failed token as under way again, and so those above it that failed because of it."""
-    token.failure = None
-    while token.parent and (fork := turn.run.tokens[token.parent].fork):
-        token = turn.run.tokens[token.parent]
+    token.failure, token.refused = None, False
+    if token.parent and (fork := (parent := turn.run.tokens[token.parent]).fork):
         fork.failed -= 1
-        fork.overdue = False
-        if token.phase != "failed":
-            break
-        token.phase, token.failure = "joining", None
+        if parent.phase == "failed":
+            clear_failure(turn, parent)
+            turn.ready(parent)
 
 
 def revive(turn: Turn, token: Token) -> None:

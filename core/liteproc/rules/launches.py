@@ -16,8 +16,17 @@ from liteproc.graph import (
     WaitFor,
 )
 from liteproc.rules import calls, forks, waits
-from liteproc.rules.outcomes import evaluation_failure, fail, go_on, mismatch, refuse, succeed, wanting
-from liteproc.rules.routes import move
+from liteproc.rules.outcomes import (
+    evaluation_failure,
+    fail,
+    give_up,
+    go_on,
+    mismatch,
+    refuse,
+    succeed,
+    wanting,
+)
+from liteproc.rules.routes import TIMED_OUT, move
 from liteproc.rules.state import Token
 from liteproc.rules.turn import Turn
 
@@ -26,7 +35,9 @@ _WORK = frozenset((Handler, Command, Http))
 
 def launch(turn: Turn, token: Token) -> None:
     run, node = turn.run, turn.graph.nodes[token.node]
-    if run.ending and token.role in ("task", "element"):
+    if token.doomed:
+        if child := token.open_child:
+            return calls.ask_again(turn, token, child)
         turn.drop(token)
     elif token.outbound is not None:
         go_on(turn, token, node)
@@ -34,8 +45,8 @@ def launch(turn: Turn, token: Token) -> None:
         move(turn, token, PENDING)
     elif token.fork:
         forks.advance(turn, token, node, token.fork)
-    elif token.parent and (fork := run.tokens[token.parent].fork) and fork.overdue:
-        refuse(turn, token, waits.TIMED_OUT)
+    elif token.parent and run.is_too_late(token):
+        give_up(turn, token, TIMED_OUT)
     else:
         try:
             _start(turn, token, node)

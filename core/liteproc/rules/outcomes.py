@@ -4,6 +4,8 @@ from collections.abc import Collection
 from math import ceil
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from liteproc.errors import EvaluationError, spell_place
 from liteproc.events import Failure
 from liteproc.graph import Call, Handler, Node, Retry, Variables
@@ -21,7 +23,7 @@ MAX_DELAY_MS = 365 * 86_400_000
 def succeed(turn: Turn, token: Token, output: Variables, vouched: bool = False) -> None:
     """Keep the result, so that the task is never repeated, and go on."""
     run, node = turn.run, turn.graph.nodes[token.node]
-    promised = (node.outputs or node.output_schema) and not vouched
+    promised = (node.outputs or node.output_schema) and not (vouched or token.doomed)
     if promised and (failure := _broken_promise(token, node, output)):
         return fail(turn, token, failure, retry=False)
     token.outbound = output
@@ -29,7 +31,7 @@ def succeed(turn: Turn, token: Token, output: Variables, vouched: bool = False) 
         turn.stop_waiting(token)
     if turn.notes is not None:
         turn.note("completed", token, values=output)
-    if node.compensation and (token.role == "element" or not node.for_each):
+    if node.compensation and (token.role == "element" or not node.for_each) and not run.is_in_alert(token):
         usable = {name: value for name, value in output.items() if name not in token.masked}
         run.undo.append(Undo(node.compensation, run.scopes[token.scope].variables | usable))
     go_on(turn, token, node)
@@ -54,7 +56,7 @@ def mismatch(schema: Schema | None, value: object, what: str) -> Failure | None:
 def go_on(turn: Turn, token: Token, node: Node) -> None:
     """Put a kept result to use. After a fault here, a resume comes back to this point."""
     output = token.outbound or {}
-    if token.role in ("compensation", "alert") or turn.run.ending:
+    if token.doomed or token.role in ("compensation", "alert"):
         return turn.drop(token)
     if token.masked:
         names = ", ".join(token.masked)
@@ -100,6 +102,12 @@ def evaluation_failure(turn: Turn, error: Exception) -> Failure:
 
 def refuse(turn: Turn, token: Token, failure: Failure) -> None:
     """Fail for a fault in the definition or the data, which no retry or error route is meant for."""
+    token.refused = True
+    give_up(turn, token, failure)
+
+
+def give_up(turn: Turn, token: Token, failure: Failure) -> None:
+    """Fail without a retry or a route of its own. An alert must not stand in the way of what it reports."""
     turn.note("failed", token, failure=failure)
     if token.role == "alert":
         turn.drop(token)
@@ -111,14 +119,18 @@ def fail(turn: Turn, token: Token, failure: Failure, retry: bool = True, after_m
     """Try again if the node says so, or else take its route for the failure, or else halt."""
     run, node = turn.run, turn.graph.nodes[token.node]
     turn.stop_waiting(token)
-    if run.ending and token.role in ("task", "element"):
+    if failure.code is None and turn.graph.flow == "all":
+        failure = replace(failure, code=500)
+    if token.doomed:
         turn.note("failed", token, failure=failure)
         return turn.drop(token)
+    if run.is_too_late(token):
+        return give_up(turn, token, failure)
     policy = next((policy for policy in node.retries if _covers(policy.on, failure)), None)
     if retry and policy and token.tries < policy.attempts:
         return _back_off(turn, token, failure, max(_delay_ms(turn, token, policy), after_ms or 0))
     if token.role != "task":
-        return refuse(turn, token, failure)
+        return give_up(turn, token, failure)
     turn.note("failed", token, failure=failure)
     if route := next((route for route in node.on_error if _covers(route.on, failure)), None):
         divert(turn, token, route.target, failure)
@@ -157,8 +169,8 @@ def _back_off(turn: Turn, token: Token, failure: Failure, delay_ms: int) -> None
 def _fail_activity(turn: Turn, token: Token, node: Node, failure: Failure) -> None:
     """An error that a transition catches stays on the job. One that none catches can be resumed."""
     run = turn.run
-    token.code = 500 if failure.code is None else failure.code
-    failure = Failure(failure.message, token.code, failure.kinds, failure.details)
+    assert failure.code is not None
+    token.code = failure.code
     activity = run.activities[token.node]
     activity.failure, activity.updated = failure, run.now
     earlier, run.verdict = run.verdict, failure

@@ -2,11 +2,11 @@
 
 from liteproc.errors import InputError, suggest
 from liteproc.events import Cancelled, Failure, Recovered, Resumed, Stopped, Suspended
-from liteproc.graph import Graph, Parallel, Variables
+from liteproc.graph import Call, Graph, Node, Parallel, UserTask, Variables, WaitFor
 from liteproc.rules import entities
-from liteproc.rules.forks import revive
+from liteproc.rules.forks import loops, revive
 from liteproc.rules.outcomes import refuse, succeed
-from liteproc.rules.routes import ask_child, wind_up
+from liteproc.rules.routes import ask_child, dismiss, wind_up
 from liteproc.rules.state import Run, Token, Undo
 from liteproc.rules.turn import Turn
 
@@ -14,11 +14,22 @@ MAX_DEATHS = 3
 
 
 def has_effect(run: Run, event: Resumed) -> bool:
-    if event.variables or event.settle or event.from_task or event.definition:
+    if _corrects(event) or event.settle:
         return not run.final
-    stuck = {"failed", "calling", "pending"} if event.by_hand else {"failed", "calling"}
+    stuck = {"calling", "pending"} if event.by_hand else {"calling"}
     lifted = run.suspended and (event.by_hand or run.suspended == "interrupt")
-    return bool(lifted) or any(token.phase in stuck for token in run.tokens.values())
+    return bool(lifted) or any(
+        token.phase in stuck or _has_failed(run, token) for token in run.tokens.values()
+    )
+
+
+def _corrects(event: Resumed) -> bool:
+    return bool(event.variables or event.from_task or event.definition)
+
+
+def _has_failed(run: Run, token: Token) -> bool:
+    """Not so if a retry of all its branches is due: that has its own time and count."""
+    return token.phase == "failed" and all(parent.phase != "backoff" for parent in run.above(token))
 
 
 def check_resume(graph: Graph, run: Run, event: Resumed) -> None:
@@ -29,14 +40,35 @@ def check_resume(graph: Graph, run: Run, event: Resumed) -> None:
         raise InputError(f"no task of run {run.id} is in doubt. Resume it without --{event.settle}")
     if event.settle == "skip" and not (run.transition and "failed" in phases):
         raise InputError(f"run {run.id} is no entity with a failed signal. Resume it without --skip")
-    standing = [] if event.from_task else [token.node for token in run.tokens.values()]
-    needed = [*standing, *(undo.node for undo in run.undo), *filter(None, [run.state])]
+    standing = [] if event.from_task else list(run.tokens.values())
+    needed = [
+        *(each.node for each in standing),
+        *(undo.node for undo in run.undo),
+        *filter(None, [run.state]),
+    ]
     if gone := next((name for name in needed if name not in graph.nodes), None):
         raise InputError(
             f'the edited definition has no "{gone}", which the run needs. Restore it, or use --from'
         )
+    if changed := next((token.node for token in standing if not _fits(token, graph.nodes[token.node])), None):
+        raise InputError(
+            f'"{changed}" is under way, and the edit makes it another kind of task. Restore it, or use --from'
+        )
     if event.from_task:
         _check_rewind(graph, run, event.from_task, edited=event.definition is not None)
+
+
+def _fits(token: Token, node: Node) -> bool:
+    """Whether the node can finish what the token has begun."""
+    if token.role == "element" and not node.for_each:
+        return False
+    if loops(token, node):
+        return token.fork.loops if token.fork else not (token.open_child or token.phase == "waiting")
+    if token.fork:
+        return isinstance(node.action, Parallel) and not token.fork.loops
+    if token.phase == "waiting" and token.details is not None:
+        return isinstance(node.action, WaitFor if "signal" in token.details else UserTask)
+    return not token.open_child or isinstance(node.action, Call)
 
 
 def _check_rewind(graph: Graph, run: Run, task: str, edited: bool) -> None:
@@ -68,7 +100,7 @@ def on_resume(turn: Turn, event: Resumed) -> None:
     if event.variables:
         _override(turn, event.variables)
     if run.steps > turn.graph.max_steps:
-        run.steps = 0
+        run.steps = 1
     passed_on = Resumed(event.at, event.variables, event.by_hand, event.settle)
     for token in list(run.tokens.values()):
         if token.id in run.tokens:
@@ -84,7 +116,7 @@ def _resume_token(turn: Turn, token: Token, event: Resumed) -> None:
         case "failed" if run.transition and turn.graph.machine:
             run.deaths = 0
             entities.retry(turn, turn.graph.machine, run.transition, event.settle == "skip")
-        case "failed":
+        case "failed" if _has_failed(run, token):
             run.deaths, run.alerted = 0, False
             revive(turn, token)
         case "pending" if event.by_hand:
@@ -98,14 +130,15 @@ def _resume_token(turn: Turn, token: Token, event: Resumed) -> None:
             succeed(turn, token, event.variables, vouched=True)
         case "calling" if token.child:
             token.resumed = None
+            token.ask += bool(event.variables)  # They are for the child, even if it has just failed.
             ask_child(turn, token, token.child, event)
 
 
 def _rewind(turn: Turn, task: str) -> None:
     run = turn.run
     for token in run.tokens.values():
-        if token.child and token.outbound is None:
-            turn.send(token.child.id, token.child.process, Cancelled(run.now, "its parent went back"))
+        if child := token.open_child:
+            turn.send(child.id, child.process, Cancelled(run.now, "its parent went back", by_hand=False))
     for token in [token for token in run.tokens.values() if token.parent is None]:
         turn.drop(token)
     run.deaths, run.alerted = 0, False
@@ -161,7 +194,7 @@ def on_recover(turn: Turn, event: Recovered) -> None:
             cause = f"its runner died {MAX_DEATHS} times in this task. Find out why, and then resume it"
             refuse(turn, token, Failure(cause, "crash"))
             gave_up = True
-    if event.resumed and not gave_up:
+    if event.resumed and (not gave_up or _corrects(event.resumed)):
         on_resume(turn, event.resumed)
 
 
@@ -179,11 +212,13 @@ def on_suspend(turn: Turn, event: Suspended) -> None:
 
 def on_cancel(turn: Turn, event: Cancelled) -> None:
     run = turn.run
-    if not run.ending:
-        return wind_up(turn, "cancelled", Failure(event.reason or "it was cancelled", "cancelled"), run.task)
     run.suspended = None
-    for token in list(run.tokens.values()):
-        if token.phase == "doubtful" and token.role != "compensation":
-            turn.drop(token)
-        elif token.phase == "failed":
+    if not run.ending:
+        verdict = Failure(event.reason or "it was cancelled", "cancelled")
+        return wind_up(turn, "cancelled", verdict, run.task, event.by_hand)
+    for token in list(run.tokens.values()) if event.by_hand else ():
+        if token.doomed:
+            dismiss(turn, token, by_hand=True)
+        elif token.phase == "failed" and token.role == "compensation":
+            run.deaths, run.alerted = 0, False
             revive(turn, token)

@@ -9,6 +9,8 @@ from liteproc.rules.context import Context
 from liteproc.rules.state import Activity, Child, Token
 from liteproc.rules.turn import Turn
 
+TIMED_OUT = Failure("it did not finish within its timeout", "timeout")
+
 
 def follow_first(turn: Turn, token: Token, node: Node) -> None:
     context = None
@@ -71,14 +73,22 @@ def move(turn: Turn, token: Token, target: str) -> None:
         turn.enter(target, token.scope, token.parent, token.index)
     elif target == END:
         end_path(turn, token, run.scopes[token.scope].changes)
-    elif target == PENDING:
-        token.phase = "pending"
+    elif target != PENDING:
+        _end_run(turn, token, target)
+    elif run.is_too_late(token):
+        halt(turn, token, TIMED_OUT)
     else:
-        cause = run.scopes[token.scope].error if token.outbound is None else None
-        verdict = Failure(cause["message"], cause["code"]) if cause else _dead_end(turn, token, target)
-        wind_up(turn, "failed", verdict, token.node)
-        if target == FAIL:
-            run.undo.clear()
+        token.phase = "pending"
+
+
+def _end_run(turn: Turn, token: Token, target: str) -> None:
+    run = turn.run
+    cause = run.scopes[token.scope].error if token.outbound is None else None
+    verdict = Failure(cause["message"], cause["code"]) if cause else _dead_end(turn, token, target)
+    if run.is_in_alert(token):
+        return halt(turn, token, verdict)  # The run still fails with its own error.
+    run.undoes = target != FAIL
+    wind_up(turn, "failed", verdict, token.node)
 
 
 def _dead_end(turn: Turn, token: Token, target: str) -> Failure:
@@ -109,21 +119,38 @@ def halt(turn: Turn, token: Token, failure: Failure) -> None:
         turn.ready(parent)
 
 
-def wind_up(turn: Turn, ending: Literal["cancelled", "failed"], verdict: Failure, task: str | None) -> None:
-    """Stop everything, for good. Work and children stay until they answer: they may yet have to be undone."""
+def wind_up(
+    turn: Turn,
+    ending: Literal["cancelled", "failed"],
+    verdict: Failure,
+    task: str | None,
+    by_hand: bool = False,
+) -> None:
+    """Stop everything, for good."""
     run = turn.run
-    run.ending, run.verdict, run.ended_at, run.suspended = ending, verdict, task, None
+    run.ending, run.verdict, run.ended_at, run.alerted = ending, verdict, task, False
     for token in run.tokens.values():
-        token.parent = token.fork = None
+        token.doomed, token.parent, token.fork = True, None, None
     for token in list(run.tokens.values()):
-        turn.stop_waiting(token)
-        if token.phase == "working":
-            turn.stop.append(token.id)
-        elif token.child and token.outbound is None:
-            ask_child(turn, token, token.child)
-            turn.send(token.child.id, token.child.process, Cancelled(run.now, "its parent ended"))
-        else:
-            turn.drop(token)
+        dismiss(turn, token, by_hand)
+
+
+def dismiss(turn: Turn, token: Token, by_hand: bool) -> None:
+    """Work, children and doubts stay until they are answered: they may yet have to be undone."""
+    turn.stop_waiting(token)
+    if token.phase == "working":
+        turn.stop.append(token.id)
+    elif child := token.open_child:
+        recall_child(turn, token, child, Cancelled(turn.run.now, "its parent ended", by_hand))
+    elif by_hand or token.phase != "doubtful":
+        turn.drop(token)
+
+
+def recall_child(turn: Turn, token: Token, child: Child, cancellation: Cancelled) -> None:
+    """Have the token wait for its child to be wound up."""
+    turn.send(child.id, child.process, cancellation)
+    token.ask += 1
+    ask_child(turn, token, child)
 
 
 def ask_child(
@@ -136,6 +163,8 @@ def ask_child(
 
 
 def caller_of(turn: Turn, token: Token) -> Caller:
-    start = turn.run.start
-    depth = start.caller.depth + 1 if start.caller else 1
-    return Caller(turn.run.id, start.process, token.id, token.node, depth, start.key)
+    run, start = turn.run, turn.run.start
+    depth, lineage = (start.caller.depth + 1, start.caller.lineage) if start.caller else (1, ())
+    if turn.graph.run_key:
+        lineage = run.id, *lineage
+    return Caller(run.id, start.process, token.id, token.node, depth, start.key, lineage, token.ask)

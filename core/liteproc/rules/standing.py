@@ -14,7 +14,7 @@ from liteproc.rules.turn import Turn
 def start_aftermath(turn: Turn) -> bool:
     """Start the next compensation, or else the alert, if it is time for one."""
     run = turn.run
-    if run.ending and run.undo and not run.tokens:
+    if run.ending and run.undoes and run.undo and not run.tokens:
         undo = run.undo.pop()
         token = turn.enter_apart(undo.node, undo.variables)
         token.role, failure, task = "compensation", run.verdict, run.ended_at

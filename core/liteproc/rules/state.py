@@ -5,6 +5,7 @@ each parallel branch and each element of a loop.
 """
 
 from collections import deque
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -37,10 +38,10 @@ class Fork(Struct):
 
     items: list[Any]
     results: list[Any]
+    loops: bool
     started: int = 0
     open: int = 0
     failed: int = 0  # Of the open ones.
-    overdue: bool = False
 
 
 class Child(Struct, frozen=True):
@@ -67,12 +68,21 @@ class Token(Struct, gc=False):
     masked: tuple[str, ...] = ()
     merged: bool = False
     requeued: bool = False  # A person has sent it on from pendingQueue.
+    overdue: bool = False  # Its timeout has passed, and its branches or its child have yet to stop.
+    doomed: bool = False  # The run is ending. It stays only to learn whether there is something to undo.
+    refused: bool = False  # It failed for a fault that no retry or error route is meant for.
     code: int | str = 200
     failure: Failure | None = None
     fork: Fork | None = None
     child: Child | None = None
+    ask: int = 0  # Tells the child's answer to the last request from those to earlier ones.
     resumed: Resumed | None = None  # To pass on to the child.
     details: dict[str, Any] | None = None  # What it waits for, or its last progress.
+
+    @property
+    def open_child(self) -> Child | None:
+        """Its child run, until that has given a result."""
+        return self.child if self.outbound is None else None
 
 
 class Activity(Struct, gc=False):
@@ -142,6 +152,7 @@ class Run(Struct):
 
     suspended: Literal["request", "interrupt"] | None = None
     ending: Literal["cancelled", "failed"] | None = None  # What it will be once it has been wound up.
+    undoes: bool = True  # Whether that includes its compensations.
     verdict: Failure | None = None  # The error that it will end with.
     alerted: bool = False  # Whether onFailure has been started for the present failure.
     ended_at: str | None = None  # The task where its ending began.
@@ -167,3 +178,14 @@ class Run(Struct):
     def held_back(self) -> bool:
         """Whether it has something to start, but must first be told that its overlap key is free."""
         return bool(self.overlap and self.ready and not (self.admitted or self.suspended or self.ending))
+
+    def above(self, token: Token) -> Iterator[Token]:
+        """The tokens whose branch or element it lies in, the nearest first."""
+        while token.parent:
+            yield (token := self.tokens[token.parent])
+
+    def is_in_alert(self, token: Token) -> bool:
+        return any(parent.role == "alert" for parent in self.above(token))
+
+    def is_too_late(self, token: Token) -> bool:
+        return any(parent.overdue for parent in self.above(token))

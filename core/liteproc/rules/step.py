@@ -48,6 +48,8 @@ def _go_as_far_as_possible(turn: Turn) -> None:
                 launch(turn, token)
         elif run.working or not start_aftermath(turn):
             return
+    if run.ending and not run.tokens:
+        start_aftermath(turn)  # It waits for the resume. Without it, the run would seem to be over.
 
 
 def _take_back(turn: Turn, number: int, duration_ms: int = 0) -> Token | None:
@@ -121,7 +123,7 @@ def _on_call(turn: Turn, event: events.Called) -> None:
         return
     if event.resumed:
         _on_resume(turn, event.resumed)
-    elif turn.run.status == "failed" and turn.run.seq == 2:  # It failed as it started, before it was asked.
+    elif turn.run.status == "failed":
         calls.answer_callers(turn)
 
 

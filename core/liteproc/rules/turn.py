@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import Struct
+
 from liteproc.events import Event, Mail, Publication, Signalled, Started
 from liteproc.graph import Graph, Publishes, Variables
 from liteproc.rules.context import Context
@@ -9,31 +11,17 @@ from liteproc.rules.notes import Kind, Note
 from liteproc.rules.state import Run, Scope, Token
 
 
-class Turn:
-    __slots__ = (
-        "about",
-        "duration_ms",
-        "graph",
-        "ignored",
-        "notes",
-        "published",
-        "run",
-        "sent",
-        "stop",
-        "work",
-    )
-
-    def __init__(self, graph: Graph, run: Run, notes: list[Note] | None) -> None:
-        self.graph = graph
-        self.run = run
-        self.notes = notes
-        self.about: Token | None = None  # Whose result the event is,
-        self.duration_ms = 0  # and how long that work took.
-        self.work: list[Token] = []  # To start, once the turn is on disk.
-        self.stop: list[int] = []
-        self.sent: list[Mail] = []
-        self.published: list[Publication] = []
-        self.ignored: list[Signalled] = []
+class Turn(Struct, gc=False, eq=False):
+    graph: Graph
+    run: Run
+    notes: list[Note] | None
+    about: Token | None = None  # Whose result the event is,
+    duration_ms: int = 0  # and how long that work took.
+    work: list[Token] = []  # To start, once the turn is on disk.
+    stop: list[int] = []
+    sent: list[Mail] = []
+    published: list[Publication] = []
+    ignored: list[Signalled] = []
 
     def context(self, token: Token | None = None) -> Context:
         return Context(self.graph, self.run, token or Token(0, self.graph.start))

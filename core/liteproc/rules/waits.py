@@ -8,12 +8,10 @@ from liteproc.graph import Node, Sleep, UserTask, WaitFor
 from liteproc.rules.forks import revive_children
 from liteproc.rules.labels import ASSIGNEE, hook_label, tag_text
 from liteproc.rules.notes import Note
-from liteproc.rules.outcomes import fail, merge, mismatch, succeed
-from liteproc.rules.routes import divert, end_path
+from liteproc.rules.outcomes import fail, give_up, merge, mismatch, succeed
+from liteproc.rules.routes import TIMED_OUT, divert, recall_child
 from liteproc.rules.state import Token
 from liteproc.rules.turn import Turn
-
-TIMED_OUT = Failure("it did not finish within its timeout", "timeout")
 
 
 def sleep(turn: Turn, token: Token, node: Node, action: Sleep) -> None:
@@ -118,9 +116,11 @@ def _wake(turn: Turn, token: Token) -> None:
 
 def _expire(turn: Turn, token: Token) -> None:
     action = turn.graph.nodes[token.node].action
-    if token.fork or not isinstance(action, UserTask | WaitFor):
-        _interrupt(turn, token)
-        return None if token.fork else fail(turn, token, TIMED_OUT)
+    if token.fork or token.child:
+        token.overdue = True
+        return _interrupt(turn, token)
+    if not isinstance(action, UserTask | WaitFor):
+        return fail(turn, token, TIMED_OUT)
     awaited = "answer" if isinstance(action, UserTask) else "signal"
     failure = Failure(f"no {awaited} came before its deadline", "timeout")
     if isinstance(action, UserTask):
@@ -128,24 +128,20 @@ def _expire(turn: Turn, token: Token) -> None:
     turn.stop_waiting(token)
     if not action.on_timeout:
         fail(turn, token, failure)
-    elif token.role == "element":
-        end_path(turn, token, None)
     else:
         turn.note("failed", token, failure=failure)
         divert(turn, token, action.on_timeout, failure)
 
 
 def _interrupt(turn: Turn, token: Token) -> None:
-    """Break off what a token is doing. Those below it fail as they try to start again."""
-    if token.fork:
-        token.fork.overdue = True
-    if token.phase == "calling" and token.child:
-        turn.send(token.child.id, token.child.process, Cancelled(turn.run.now, "its parent timed out"))
-        token.child = None
+    """Break off all below a token. It fails once that has stopped, so that no retry overlaps it."""
+    if token.phase == "working":
+        turn.stop.append(token.id)
+    elif token.phase == "calling" and token.child:
+        token.overdue = True
+        turn.stop_waiting(token)
+        recall_child(turn, token, token.child, Cancelled(turn.run.now, "its parent timed out", by_hand=False))
+    elif token.phase in ("backoff", "sleeping", "waiting", "pending"):
+        give_up(turn, token, TIMED_OUT)
     for child in turn.children(token):
         _interrupt(turn, child)
-        if child.phase == "working":
-            turn.stop.append(child.id)
-        elif child.phase in ("backoff", "sleeping", "waiting", "calling", "pending"):
-            turn.stop_waiting(child)
-            turn.ready(child)

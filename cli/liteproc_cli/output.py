@@ -5,9 +5,9 @@ So users' text never acts on a terminal, and never passes through anybody's mark
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
-from string.templatelib import Template
+from string.templatelib import Interpolation, Template
 from threading import RLock
 from typing import Any
 
@@ -18,6 +18,7 @@ from liteproc.errors import StoreError
 
 type Text = str | Template
 
+SHORT_ID = 12
 STYLES: dict[str, dict[str, Any]] = {
     "dim": {"dim": True},
     "bold": {"bold": True},
@@ -64,7 +65,7 @@ def render(text: Text, coloured: bool = False) -> str:
         if isinstance(part, str):
             pieces.append(part)
         elif coloured and part.format_spec in STYLES:
-            pieces.append(typer.style(render(part.value), **STYLES[part.format_spec]))
+            pieces.append((plain := render(part.value)) and typer.style(plain, **STYLES[part.format_spec]))
         elif part.format_spec and part.format_spec not in STYLES:
             pieces.append(harmless(format(part.value, part.format_spec)))
         else:
@@ -72,16 +73,18 @@ def render(text: Text, coloured: bool = False) -> str:
     return "".join(pieces)
 
 
-def joined(parts: Iterable[Text | None], between: str = "  ") -> Template:
+def joined(parts: Iterable[Text | None], between: str = "  ") -> Text:
     """Those of the parts that are there."""
-    whole = t""
-    for number, part in enumerate(filter(None, parts)):
-        whole += t"{between if number else ''}{part}"
-    return whole
+    pieces = [piece for part in parts if part for piece in (between, Interpolation(part))]
+    return Template(*pieces[1:]) if pieces else ""
 
 
 def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def first_line(message: str) -> str:
+    return clipped(message.partition("\n")[0], 200)
 
 
 def spelt(value: Any, length: int = 100) -> str:
@@ -91,6 +94,11 @@ def spelt(value: Any, length: int = 100) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def tally(counts: Mapping[str, int]) -> Text:
+    """Counts by status, such as "3 completed, 1 failed"."""
+    return joined((t"{f'{count:,} {status}':{style_of(status)}}" for status, count in counts.items()), ", ")
 
 
 def local_time(iso: str) -> str:
@@ -107,6 +115,21 @@ def _width(cell: Text) -> int:
     return sum(0 if combining(char) else 1 + (east_asian_width(char) in "WF") for char in text)
 
 
+def aligned(rows: Sequence[Sequence[Text]], headings: Sequence[str] = ()) -> list[Text]:
+    """The lines of a table, without its empty columns. A heading that starts with > aligns to the right."""
+    used = [number for number, column in enumerate(zip(*rows, strict=True)) if any(map(_width, column))]
+    right = {number for number, heading in enumerate(headings) if heading.startswith(">")}
+    if rows and any(titles := [heading.lstrip(">") for heading in headings]):
+        rows = [[t"{title:dim}" for title in titles], *rows]
+    widths = {number: max(_width(row[number]) for row in rows) for number in used}
+
+    def cell(row: Sequence[Text], number: int) -> Template:
+        gap = " " * (widths[number] - _width(row[number]))
+        return t"{gap}{row[number]}" if number in right else t"{row[number]}{gap}"
+
+    return [joined(cell(row, number) for number in used) for row in rows]
+
+
 class Channel:
     """Standard output or error. Once its reader has gone, it is silent, and the work goes on."""
 
@@ -116,6 +139,7 @@ class Channel:
         self.muted = muted
         self.is_terminal = os.isatty(fd)
         self.is_animated = self.is_terminal and os.environ.get("TERM") != "dumb"
+        self.width = max(60, os.get_terminal_size(fd).columns or 80) if self.is_terminal else 120
         self.is_heard = True
         self.lead = b""  # What clears the way for a line, while something moves on the screen.
         self._coloured = self.is_animated and not os.environ.get("NO_COLOR")
@@ -124,7 +148,7 @@ class Channel:
 
     def line(self, *lines: Text) -> None:
         if not self.muted:
-            self._write("\n".join(render(line, self._coloured) for line in lines) + "\n")
+            self._write("\n".join(render(line, self._coloured).rstrip(" ") for line in lines) + "\n")
 
     def text(self, text: str, margin: Text | None = None) -> None:
         """A document or a log, which stays as it was unless a terminal would obey it."""
@@ -143,22 +167,8 @@ class Channel:
         self._write((harmless(text, "\n") if self.is_terminal else text) + "\n")
 
     def table(self, rows: Iterable[Sequence[Text]], headings: Sequence[str] = (), indent: str = "") -> None:
-        """Empty columns are left out. A heading that starts with > aligns its column to the right."""
-        rows = list(rows)
-        used = [number for number, column in enumerate(zip(*rows, strict=True)) if any(map(_width, column))]
-        right = {number for number, heading in enumerate(headings) if heading.startswith(">")}
-        if rows and any(titles := [heading.lstrip(">") for heading in headings]):
-            rows.insert(0, [t"{title:dim}" for title in titles])
-        widths = {number: max(_width(row[number]) for row in rows) for number in used}
-
-        def cell(row: Sequence[Text], number: int) -> str:
-            text, gap = render(row[number], self._coloured), " " * (widths[number] - _width(row[number]))
-            return gap + text if number in right else text + gap
-
-        if not self.muted:
-            self._write(
-                "".join(f"{indent}{'  '.join(cell(row, n) for n in used)}".rstrip() + "\n" for row in rows)
-            )
+        if not self.muted and (lines := aligned(list(rows), headings)):
+            self.line(*(t"{indent}{line}" for line in lines))
 
     def while_heard[T](self, items: Iterable[T]) -> Iterator[T]:
         return takewhile(lambda _: self.is_heard, items)

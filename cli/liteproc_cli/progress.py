@@ -9,14 +9,14 @@ from liteproc.inputs.times import spell_duration
 from liteproc.rules.notes import Note
 from liteproc.rules.state import Run
 from liteproc.stores.contract import LogEntry
-from liteproc_cli.output import Channel, Text, clipped, joined, mark, render
+from liteproc_cli.output import SHORT_ID, Channel, Text, first_line, joined, mark, render
 from liteproc_cli.session import Session
 
 EVERY_STEP_UP_TO = 200
 THEN_EVERY_S = 1
 STILL_FOR_S = 0.2  # A quick command ends before anything moves, and never loads rich.
 
-type Caption = Callable[[], tuple[str, float | None]]
+type Caption = Callable[[], tuple[Text, float | None]]
 """What is under way, and the share that is done if that is known."""
 
 
@@ -94,19 +94,20 @@ class _Steps:
         self._next_line = 0.0
 
     def hear(self, run: Run, note: Note) -> None:
-        kind = note.kind
+        kind, visit = note.kind, (run.id, note.token)
         self._first_run = self._first_run or run.id
         if kind == "started":
-            self._open[run.id, note.token] = note
+            self._open[visit] = note
         elif kind == "routed":
-            if note.signal:
+            if note.signal and self._has_room():
                 self._show(run, "completed", t"{note.signal.name} → {note.target}")
         elif kind not in ("kept", "ignored", "committed"):
-            self._open.pop((run.id, note.token), None)
-            if kind in ("waiting", "retrying") and note.due:
-                self._open[run.id, note.token] = note
-            if kind != "completed" or (run.transition is None and run.state is None and self._has_room()):
-                self._show(run, kind, self._told(note))
+            self._open.pop(visit, None)
+            if note.due and not note.values:  # A timer, which the command may stay for.
+                self._open[visit] = note
+            is_told = kind == "completed" and run.state is not None  # By its signal's line.
+            if not is_told and (self._has_room() or note.failure):
+                self._show(run, kind, t"{_name(note):<20}  {_detail(note):dim}")
 
     def _has_room(self) -> bool:
         """A long run is told in samples, so that telling it costs next to nothing."""
@@ -117,22 +118,10 @@ class _Steps:
             self._next_line = monotonic() + THEN_EVERY_S
         return True
 
-    def _told(self, note: Note) -> Text:
-        name = _name(note)
-        if note.kind == "completed":
-            tally = f"  (step {self._count:,})" if self._count > EVERY_STEP_UP_TO else ""
-            return t"{name:<24}  {spell_duration(note.duration_ms or 0) + tally:dim}"
-        span = note.due and spell_duration(max(0, note.due - note.at))
-        if note.kind == "retrying":
-            words = f"attempt {note.attempt} failed, again in {span or '0ms'}"
-        else:
-            words = f"waiting up to {span}" if span else note.kind
-        cause = note.failure and clipped(note.failure.message.partition("\n")[0], 200)
-        return t"{name:<24}  {joined([words, cause], ': '):dim}"
-
     def _show(self, run: Run, kind: str, text: Text) -> None:
-        whose = "" if run.id == self._first_run else f"  {run.start.process}/{run.start.key or run.id[:12]}"
-        self._channel.line(t"{mark(kind)} {text}{whose:dim}")
+        whose = None if run.id == self._first_run else f"in {run.start.process} {run.id[:SHORT_ID]}"
+        so_far = f"{self._count:,} steps so far" if self._count > EVERY_STEP_UP_TO else None
+        self._channel.line(t"{mark(kind)} {text}  {joined([whose, so_far]):dim}")
 
     def caption(self) -> tuple[str, None]:
         notes, now = list(self._open.values()), time() * 1000
@@ -147,6 +136,17 @@ class _Steps:
 
 def _name(note: Note) -> str:
     return note.task if note.element is None else f"{note.task}[{note.element}]"
+
+
+def _detail(note: Note) -> Text:
+    span = spell_duration(max(0, note.due - note.at)) if note.due else None
+    match note.kind:
+        case "completed":
+            return spell_duration(note.duration_ms or 0)
+        case "waiting" if span:
+            return f"waiting {'up to' if note.values else 'for'} {span}"
+    words = f"attempt {note.attempt} failed, again in {span}" if note.kind == "retrying" else note.kind
+    return joined([words, first_line(note.failure.message) if note.failure else None], ": ")
 
 
 def _seconds(ms: float) -> str:

@@ -7,12 +7,12 @@ from itertools import islice
 from typing import Any
 
 import liteproc
+from liteproc.operations.stories import wanted_names
 from liteproc.views import RunInfo, Wait
-from liteproc_cli.output import Channel, Text, counted, joined, local_time, mark, spelt, style_of
+from liteproc_cli.output import SHORT_ID, Channel, Text, counted, joined, local_time, mark, spelt, style_of
 from liteproc_cli.progress import print_entry
 from liteproc_cli.session import Exit, Session
 
-SHORT_ID = 12
 MAX_VARIABLES = 20
 MAX_ADVICE = 8
 LAST_LOG_LINES = 20
@@ -35,10 +35,10 @@ def headline(run: RunInfo, remark: str | None = None) -> Text:
 
 def report(session: Session, run: RunInfo, remark: str | None = None) -> None:
     """Tell of the run that the command was about."""
-    if session.runner.observer and session.err.is_terminal:
-        session.progress.line("")
     if session.json:
         session.out.json(run)
+    if session.runner.observer and session.out.is_terminal:
+        session.out.line("")
     session.out.line(headline(run, remark))
     if run.status == "failed":
         report_failure(session, run)
@@ -68,8 +68,9 @@ def report_failure(session: Session, run: RunInfo) -> None:
 
 def print_error(channel: Channel, error: dict[str, Any] | None) -> None:
     if error:
-        code = "" if error["code"] is None else f" (code {error['code']})"
-        channel.line(*(t"  {line:bad}" for line in f"{error['message']}{code}".split("\n")))
+        message, code = error["message"], error["code"]
+        message += "" if code is None or str(code) in message else f" (code {code})"
+        channel.line(*(t"  {line:bad}" for line in message.split("\n")))
 
 
 def _print_last_log(session: Session, run: RunInfo) -> None:
@@ -83,15 +84,19 @@ def _print_last_log(session: Session, run: RunInfo) -> None:
 
 
 def print_variables(channel: Channel, variables: Mapping[str, Any], limit: int | None = None) -> None:
-    rows = [(t"{name:dim}", spelt(variables[name])) for name in islice(variables, limit)]
+    widest = min(30, max(map(len, islice(variables, limit)), default=0))
+    rows = [
+        (t"{name:dim}", spelt(variables[name], channel.width - 4 - widest))
+        for name in islice(variables, limit)
+    ]
     channel.table(rows, indent="  ")
     if more := len(variables) - len(rows):
         channel.line(t"  {f'and {counted(more, "more variable")}: see --json':dim}")
 
 
 def print_advice(session: Session, channel: Channel, run: RunInfo) -> None:
-    for reason, words in islice(_advice(session, run), MAX_ADVICE):
-        channel.line("", reason, *([t"  {session.command(*words):command}"] if words else []))
+    for reason, words in () if channel.muted else islice(_advice(session, run), MAX_ADVICE):
+        channel.line("", *reason.splitlines(), t"  {session.command(*words):command}")
 
 
 def _advice(session: Session, run: RunInfo) -> Iterator[Advice]:
@@ -109,19 +114,21 @@ def _advice(session: Session, run: RunInfo) -> Iterator[Advice]:
 def _advice_on(session: Session, run: RunInfo, wait: Wait) -> Iterator[Advice]:
     task, details, due = wait.task, wait.details, wait.due and local_time(wait.due)
     until = f", until {due}" if due else ""
+    blanks = [
+        word for name in wanted_names(session.runner, run.id, wait) for word in ("--var", f"{name}=VALUE")
+    ]
     match wait.kind:
         case "answer":
             whose = f" from {details['assignee']}" if details.get("assignee") else ""
             which = ["--task", task] if sum(other.kind == "answer" for other in run.waits) > 1 else []
-            reason = f"{task} waits for an answer{whose}{until}: {details.get('prompt') or ''}".rstrip()
-            yield reason, ["complete", run.id, *which, *_placeholders(details.get("fields", ()))]
+            reason = f"{task} waits for an answer{whose}{until}:\n{details.get('prompt') or ''}"
+            yield reason, ["complete", run.id, *which, *blanks]
         case "signal":
             yield f"{task} waits for a signal{until}:", ["signal", details["signal"], "--to", run.id]
         case "variables":
-            yield "To go on, give what is missing:", ["resume", run.id, *_placeholders(details["wants"])]
+            yield "To go on, give what is missing:", ["resume", run.id, *blanks]
         case "pending":
-            names = details.get("reads") or ["NAME"]
-            yield f"{task} sent it to pendingQueue. To correct it:", ["resume", run.id, *_placeholders(names)]
+            yield f"{task} sent it to pendingQueue. To correct it:", ["resume", run.id, *blanks]
         case "doubt":
             yield f"{task} began, but left no result. If it had no effect:", ["resume", run.id, "--redo"]
             yield "If it did its work:", ["resume", run.id, "--done"]
@@ -136,7 +143,3 @@ def _advice_on(session: Session, run: RunInfo, wait: Wait) -> Iterator[Advice]:
                 child = session.runner.get(details["run"])
                 for reason, words in _advice(session, child):
                     yield f"In {child.process}, called by {task}: {reason}", words
-
-
-def _placeholders(names: list[str]) -> list[str]:
-    return [word for name in names for word in ("--var", f"{name}=VALUE")]

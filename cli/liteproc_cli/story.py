@@ -6,11 +6,23 @@ from time import time
 
 from liteproc.inputs.times import spell_duration
 from liteproc.operations.stories import Remark, Route, Step, Story
-from liteproc_cli.output import Text, clipped, counted, joined, local_time, mark, spelt, style_of
+from liteproc_cli.output import (
+    SHORT_ID,
+    Text,
+    aligned,
+    clipped,
+    counted,
+    first_line,
+    joined,
+    local_time,
+    mark,
+    spelt,
+    style_of,
+)
 from liteproc_cli.reports import headline, print_advice, print_error, print_variables
 from liteproc_cli.session import Session
 
-TIMELINE = 20
+TIMELINE = 32
 
 type Row = tuple[Text, Text, Text, Text]
 
@@ -31,29 +43,55 @@ def print_story(session: Session, story: Story) -> None:
         out.line("")
         if story.left_out:
             out.line(t"{f'… {counted(story.left_out, "earlier line")}: see --limit 0':dim}")
-        out.table(_rows(story), ("", ">", "", ""))
+        out.line(*_history(story.history))
     if run.variables:
         out.line("", t"{'Variables':bold}")
         print_variables(out, run.variables)
     print_advice(session, out, run)
 
 
-def _rows(story: Story) -> Iterator[Row]:
-    steps = [entry for entry in story.history if isinstance(entry, Step)]
-    is_entity = any(step.signal for step in steps)
-    first = min((step.offset_ms for step in steps), default=0)
-    span = max((step.offset_ms + _duration(step) for step in steps), default=0) - first or 1
-    for entry in story.history:
+def _history(history: list[Step | Remark]) -> Iterator[Text]:
+    steps = [entry for entry in history if isinstance(entry, Step)]
+    lines = iter(
+        aligned(_entity_rows(steps) if any(step.signal for step in steps) else _task_rows(steps), ("", ">"))
+    )
+    for entry in history:
         if isinstance(entry, Remark):
             words = joined([entry.what, _values(entry.values)], ": ")
-            when = t"{local_time(entry.time):dim}"
-            yield "", "", when, t"{words:dim}"
-            continue
-        name = entry.task if entry.element is None else f"{entry.task}[{entry.element}]"
-        when = t"{local_time(entry.started):dim}" if is_entity else _bar(entry, first, span)
-        first_remark, *others = [*_remarks(entry)] or [""]
-        yield t"{mark(entry.status)} {name}", spell_duration(_duration(entry)), when, first_remark
-        yield from (("", "", "", remark) for remark in others)
+            yield t"{'»':command} {words}  {local_time(entry.time):dim}"
+        else:
+            yield next(lines)
+            yield from (t"    {remark}" for remark in _remarks(entry))
+
+
+def _task_rows(steps: list[Step]) -> list[Row]:
+    first = min((step.offset_ms for step in steps), default=0)
+    span = max((step.offset_ms + _duration(step) for step in steps), default=0) - first or 1
+    return [(*_named(step), _bar(step, first, span), _standing(step)) for step in steps]
+
+
+def _entity_rows(steps: list[Step]) -> list[Row]:
+    return [
+        (*_named(step), t"{local_time(step.started):dim}", joined([_cause(step), _standing(step)]))
+        for step in steps
+    ]
+
+
+def _named(step: Step) -> tuple[Text, Text]:
+    name = step.task if step.element is None else f"{step.task}[{step.element}]"
+    return t"{mark(step.status)} {name}", spell_duration(_duration(step))
+
+
+def _standing(step: Step) -> Text:
+    attempt = f"attempt {step.attempt}" if step.attempt > 1 else None
+    return t"{joined([attempt, None if step.status in ('completed', 'failed') else step.status], ', '):dim}"
+
+
+def _cause(step: Step) -> Text | None:
+    if signal := step.signal:
+        sender = signal["from"] and t"{'from ' + signal['from'][:SHORT_ID]:dim}"
+        return joined([t"on {signal['name']:bold}", _values(signal["data"]), sender])
+    return None
 
 
 def _duration(step: Step) -> int:
@@ -70,25 +108,20 @@ def _bar(step: Step, first: int, span: int) -> Text:
 
 
 def _remarks(step: Step) -> Iterator[Text]:
-    if signal := step.signal:
-        sender = signal["from"] and f"from {signal['from']}"
-        yield joined([t"on {signal['name']:bold}", _values(signal["data"]), sender], " ")
-    if step.status not in ("completed", "failed") or step.attempt > 1:
-        yield joined([f"attempt {step.attempt}" if step.attempt > 1 else None, step.status], ", ")
     if step.by:
         yield joined([f"answered by {step.by}", _values(step.output or {})], ": ")
     if step.error:
-        yield t"{clipped(step.error['message'].partition('\n')[0], 200):bad}"
+        yield t"{first_line(step.error['message']):bad}"
     for route in step.routes:
         if route.condition or route.label:
             yield from _reasons(route)
 
 
 def _reasons(route: Route) -> Iterator[Text]:
-    why = joined([route.gateway, route.label], ": ")
-    yield t"→ {route.target}  {why:dim}"
-    if route.condition or route.values:
-        yield t"  {joined([route.condition, _values(route.values)], ', with '):dim}"
+    yield joined([joined([route.gateway, route.label], ": "), f"→ {route.target}"], " ")
+    condition = route.condition if route.condition not in (route.label, *route.values) else None
+    if grounds := joined([condition, _values(route.values)], ", with "):
+        yield t"{grounds:dim}"
 
 
 def _values(values: dict[str, object]) -> str:

@@ -7,7 +7,7 @@ import msgspec
 
 from liteproc.inputs.times import spell_duration
 from liteproc.operations.streams import RowResult, Summary
-from liteproc_cli.output import counted, joined, mark, style_of
+from liteproc_cli.output import Text, counted, joined, mark, tally
 from liteproc_cli.progress import working
 from liteproc_cli.session import Exit, Session
 
@@ -30,9 +30,8 @@ def run_stream(session: Session, noun: str, drive: Callable[[OnRow], Summary]) -
             verdict = "" if row.status == "failed" else f"{row.status}: "
             channel.line(t"{mark(row.status)} line {row.line}: {verdict}{row.problem}")
 
-    def caption() -> tuple[str, float | None]:
-        counts = ", ".join(f"{count:,} {status}" for status, count in dict(so_far.statuses).items())
-        return f"{counted(so_far.rows, noun)}{counts and ': '}{counts}", so_far.share_read
+    def caption() -> tuple[Text, float | None]:
+        return joined([counted(so_far.rows, noun), tally(dict(so_far.statuses))], ": "), so_far.share_read
 
     with working(session, caption):
         summary = drive(on_row)
@@ -50,10 +49,9 @@ def run_stream(session: Session, noun: str, drive: Callable[[OnRow], Summary]) -
 
 def _print_totals(session: Session, noun: str, summary: Summary, seconds: float, failed: bool) -> None:
     channel = session.out if not session.out.muted else session.err if failed else session.progress
-    counts = [t"{f'{count:,} {status}':{style_of(status)}}" for status, count in summary.statuses.items()]
     repeats = f", {summary.repeated:,} of them done before" if summary.repeated else ""
     total = t"{counted(summary.rows, noun):bold} in {spell_duration(seconds * 1000)}{repeats}"
-    channel.line(joined([total, joined(counts, ", ") if counts else None], ": "))
+    channel.line(joined([total, tally(summary.statuses)], ": "))
     if summary.stopped_early or session.stopped_by:
         why = "Stopped" if session.stopped_by else "Stopped after too many failures"
         session.err.line(f"{why}. The same command goes on with the rest.")

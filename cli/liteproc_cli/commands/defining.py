@@ -1,6 +1,7 @@
 """The commands that are about definitions, and run nothing."""
 
 import shlex
+import shutil
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,31 +16,39 @@ from liteproc_cli.output import counted, mark
 from liteproc_cli.session import Exit, Session
 
 FIRST_STEPS = {
-    "order": "run orderProcess --vars {}/order.vars.json",
-    "approval": "run order.approval.requested --vars {}/approval.vars.json",
-    "microwave": "signal ButtonPressed --to microwave/1",
+    "order": ["liteproc run orderProcess --vars {}/order.vars.json"],
+    "approval": ["liteproc run order.approval.requested --vars {}/approval.vars.json"],
+    "backup": ["liteproc run backup --vars {}/backup.vars.json"],
+    "bank": ["liteproc signal Deposit --to account/1 --var amount=70", "liteproc show account/1"],
+    "hotel": ["liteproc batch hotel --input {}/bookings.csv --key-field bookingId"],
+    "loan": ["liteproc run loan --vars {}/loan.vars.json"],
+    "microwave": ["liteproc signal ButtonPressed --to microwave/1", "liteproc show microwave/1"],
+    "onboarding": ["python3 {}/flaky_server.py &", "liteproc run onboarding --vars {}/onboarding.vars.json"],
+    "shop": ["liteproc signal Create --to product/1 --var name=Teapot", "liteproc show product/1"],
 }
 
 
-def _examples() -> dict[str, Path]:
+def _examples() -> Path:
+    """A wheel has them inside this package, and a checkout at its top."""
     package = Path(__file__).parents[1]
-    # A wheel has them inside this package. A checkout has them at its top.
-    home = next(
-        folder for folder in (package / "examples", package.parents[1] / "processes") if folder.is_dir()
-    )
-    return {folder.name: folder for folder in sorted(home.iterdir()) if folder.is_dir()}
+    return shipped if (shipped := package / "examples").is_dir() else package.parents[1] / "processes"
 
 
 def init(
     session: Session,
     example: Annotated[
-        str, Argument(metavar="EXAMPLE", description="Which one.", autocompletion=lambda: list(_examples()))
+        str,
+        Argument(
+            metavar="EXAMPLE", description=either([*FIRST_STEPS]), autocompletion=lambda: list(FIRST_STEPS)
+        ),
     ] = "order",
 ) -> None:
     """Copy an example into ./processes. Nothing is overwritten."""
-    if example not in (examples := _examples()):
-        raise InputError(f'no example "{example}".{suggest(example, examples)} Use {either([*examples])}')
-    source = examples[example]
+    if example not in FIRST_STEPS:
+        raise InputError(
+            f'no example "{example}".{suggest(example, FIRST_STEPS)} Use {either([*FIRST_STEPS])}'
+        )
+    source = _examples() / example
     # Each has a handlers.py, so only one can do without a folder.
     target = Path(session.path[0] if session.path else "processes", "" if example == "order" else example)
     names = [file.relative_to(source) for file in sorted(source.rglob("*")) if file.is_file()]
@@ -48,25 +57,24 @@ def init(
         for name in names
         if "__pycache__" not in name.parts
     }
-    step = FIRST_STEPS.get(example, "validate").format(shlex.quote(str(target)))
-    command = shlex.join(
-        ["liteproc", *shlex.split(step), *(["--path", session.path[0]] if session.path else [])]
-    )
+    place = f" --path {shlex.quote(session.path[0])}" if session.path else ""
+    steps = (step.format(shlex.quote(str(target))) for step in FIRST_STEPS[example])
+    commands = [step + place if step.startswith("liteproc") else step for step in steps]
     if session.json:
         created, kept = ([file for file in copied if copied[file] is new] for new in (True, False))
-        session.out.json({"created": created, "kept": kept, "next": command})
+        session.out.json({"created": created, "kept": kept, "next": commands})
     session.out.table(
         (t"{'created':good}", file) if is_new else (t"{'kept':warning}", file)
         for file, is_new in copied.items()
     )
-    session.out.line("", "Next:", t"  {command:command}")
+    session.out.line("", "Next:", *(t"  {command:command}" for command in commands))
 
 
 def _copy(source: Path, target: Path) -> bool:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         if is_new := not target.exists(follow_symlinks=False):
-            source.copy(target)
+            shutil.copy(source, target)
     except OSError as error:
         raise InputError(f"{error.filename or target} cannot be created: {error.strerror}") from None
     return is_new

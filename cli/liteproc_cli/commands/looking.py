@@ -1,19 +1,17 @@
 """The commands that only read."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec.structs import asdict
 from typer import Argument
 
 from liteproc import InputError
-from liteproc.inputs.times import iso, spell_duration
-from liteproc.operations.upkeep import Stats
+from liteproc.inputs.times import iso
 from liteproc.views import RunInfo
-from liteproc_cli import options
+from liteproc_cli import figures, options
 from liteproc_cli.options import flag, option
-from liteproc_cli.output import Channel, Text, clipped, counted, joined, local_time, spelt, style_of
+from liteproc_cli.output import SHORT_ID, Text, clipped, local_time, spelt, style_of
 from liteproc_cli.progress import print_entry
-from liteproc_cli.reports import SHORT_ID
 from liteproc_cli.session import Session
 
 Follow = Annotated[bool, option("Stay for what is yet to come.", None, "--follow", "-f")]
@@ -134,9 +132,8 @@ def events(
         if session.json:
             out.json(event)
         else:
-            out.line(
-                t"{local_time(event.time):dim}  {event.topic:bold}  {event.cursor:dim}  {spelt(event.data, 2000)}"
-            )
+            heading = t"{local_time(event.time):dim}  {event.topic:bold}  {event.cursor:dim}"
+            out.line(heading, t"  {spelt(event.data, 2000)}")
 
 
 def stats(
@@ -167,67 +164,6 @@ def stats(
     counts = session.runner.stats(process)
     if session.json:
         return session.out.json(asdict(counts) | (measures or {}))
-    _print_counts(session.out, counts)
+    figures.print_counts(session.out, counts)
     if measures:
-        _print_measures(session.out, measures)
-
-
-def _section(out: Channel, headings: tuple[str, ...], rows: list[tuple[Text, ...]]) -> None:
-    if rows:
-        out.line("")
-        out.table(rows, headings, "  ")
-
-
-def _print_counts(out: Channel, stats: Stats) -> None:
-    counts = [t"{f'{count:,} {status}':{style_of(status)}}" for status, count in stats.statuses.items()]
-    total = t"{stats.process:bold}  {counted(stats.runs, 'run')}"
-    out.line(joined([total, joined(counts, ", ") if counts else None], ": "))
-    _section(
-        out,
-        ("task", ">completed", ">failed", ">mean", ">median", ">p95", ">max"),
-        [
-            (
-                one.task,
-                f"{one.completed:,}",
-                f"{one.failed:,}",
-                *map(spell_duration, (one.mean_ms, one.median_ms, one.p95_ms, one.max_ms)),
-            )
-            for one in stats.tasks
-        ],
-    )
-    _section(
-        out,
-        (">runs", "failed at", "code", "error"),
-        [
-            (f"{one.runs:,}", one.task or "", str(one.code or ""), clipped(one.message, 100))
-            for one in stats.errors
-        ],
-    )
-
-
-def _print_measures(out: Channel, found: dict[str, Any]) -> None:
-    keys = "all keys" if found["key"] is None else found["key"]
-    window = f"from {found['start']}" if "start" in found else f"up to {found['end']}"
-    out.line("", t"{'Measures':bold}  {keys}, {found['range']} {window}")
-    segments = found.get("segments", ())
-    if "counts" in found:
-        _section(out, ("facet", ">jobs"), [(one["facet"], f"{one['count']:,}") for one in found["counts"]])
-        rows = [
-            (each["time"], one["target"], " ".join(one["ids"]))
-            for each in segments
-            for one in each["measures"]
-        ]
-        return _section(out, ("time", "facet", "ids"), list(rows))
-    parts = [found | {"time": "in all"}, *(each for each in segments if each["count"])]
-    _section(
-        out,
-        ("time", "measure", "type", ">value"),
-        [
-            row
-            for each in parts
-            for row in [
-                (each["time"], "jobs", "", f"{each['count']:,}"),
-                *(("", one["target"], one["type"], spelt(one["value"])) for one in each["measures"]),
-            ]
-        ],
-    )
+        figures.print_measures(session.out, measures)

@@ -1,5 +1,6 @@
 """A run's story: each visit to a task with its time and result, and why the run went where it did."""
 
+import re
 from collections import deque
 from typing import Any, Literal
 
@@ -7,12 +8,17 @@ from msgspec import Struct
 
 from liteproc import events, views
 from liteproc.engine import Engine
-from liteproc.graph import Graph
+from liteproc.graph import Graph, UserTask
 from liteproc.inputs.times import iso
 from liteproc.rules.notes import Note
-from liteproc.views import RunInfo, error_of
+from liteproc.views import RunInfo, Wait, error_of
 
-type StepStatus = Literal["running", "waiting", "completed", "retrying", "failed", "doubtful", "stopped"]
+_ROOT_NAME = r"(?!localVariables\b)(?:(?:in|out)boundVariables\.)?(\w+)"
+
+type StepStatus = Literal[
+    "running", "waiting", "completed", "retrying", "failed", "doubtful", "stopped", "undone"
+]
+"""Undone is for a state that an entity passed through, in a transition that then failed."""
 
 
 class Route(Struct, frozen=True, omit_defaults=True):
@@ -70,6 +76,21 @@ def show(engine: Engine, run: str, *, limit: int = 200) -> Story:
     return Story(info, graph.file, list(teller.history), teller.count - len(teller.history))
 
 
+def wanted_names(engine: Engine, run: str, wait: Wait) -> list[str]:
+    """The variables that a person is to give: a form's required fields, or those that a gateway read."""
+    if wait.kind == "answer":
+        graph = engine.catalog.load(engine.locate(run).definition)
+        action = (graph.nodes.get(wait.task) or graph.nodes[wait.task.rpartition("[")[0]]).action
+        form = action.form if isinstance(action, UserTask) else None
+        return list(form.source.get("required", ())) if form else []
+    if wait.kind == "pending":
+        steps = (entry for entry in show(engine, run).history if isinstance(entry, Step))
+        routes = [route for step in steps if step.task == wait.task for route in step.routes]
+        paths = (re.match(_ROOT_NAME, path) for route in routes[-1:] for path in route.values)
+        return list(dict.fromkeys(path[1] for path in paths if path))
+    return list(wait.details.get("wants", ()))
+
+
 class _Teller:
     def __init__(self, started: int, limit: int) -> None:
         self.history: deque[Step | Remark] = deque(maxlen=limit or None)
@@ -78,6 +99,7 @@ class _Teller:
         self._open: dict[int, Step] = {}  # By token.
         self._last: Step | None = None
         self._entered: Step | None = None
+        self._draft: list[Step] = []  # The steps of an entity's transition, until it commits.
 
     def _add[T: Step | Remark](self, entry: T) -> T:
         self.history.append(entry)
@@ -117,10 +139,13 @@ class _Teller:
             case "routed" if note.signal and note.target:
                 step = self._step(note, note.target)
                 step.signal = {"name": note.signal.name, "data": note.signal.data, "from": note.signal.sender}
+                self._draft.append(step)
                 if graph.nodes[note.target].action:
                     self._entered = step
                 else:
                     step.status, step.duration_ms = "completed", 0
+            case "committed":
+                self._draft.clear()
             case "routed":
                 self._route(graph, note)
             case "started":
@@ -132,6 +157,9 @@ class _Teller:
                 step = self._last = self._open.pop(note.token, None) or self._step(note, note.task)
                 step.status, step.duration_ms = note.kind, note.duration_ms
                 step.output, step.error = note.values, error_of(note.failure)
+                while note.kind == "failed" and self._draft:
+                    if (earlier := self._draft.pop()).status == "completed":
+                        earlier.status = "undone"
 
     def _route(self, graph: Graph, note: Note) -> None:
         step = self._last

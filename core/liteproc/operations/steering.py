@@ -8,10 +8,11 @@ from liteproc.driving.errands import Errand
 from liteproc.engine import Engine
 from liteproc.errors import InputError, RunOwned, suggest
 from liteproc.events import Answered, Cancelled, Event, Mail, Suspended
-from liteproc.graph import Graph, UserTask, Variables
+from liteproc.graph import Call, Graph, UserTask, Variables
 from liteproc.identity import digest, random_id
 from liteproc.inputs.times import iso
 from liteproc.operations.running import WAIT, Duration, drive, given_values, spell_mismatches
+from liteproc.rules.notes import Note
 from liteproc.rules.state import Run, Token
 from liteproc.stores.contract import Head
 from liteproc.views import RunInfo, visit_name
@@ -67,14 +68,14 @@ def complete(
     head = engine.locate(run)
     if head.pruned:
         raise InputError(f"run {head.id} is {head.status}, and was pruned")
-    family = list(_family(engine, head.id))
+    family = _family(engine, head.id)
     asked = [(graph, state, token) for graph, state in family for token in _open_tasks(graph, state, task)]
     if len(asked) > 1:
         names = ", ".join(visit_name(token) for _, _, token in asked[:20])
         raise InputError(f"several tasks wait for an answer. Choose one with --task: {names}")
     errands = [Errand(head.id)]
     if not asked:
-        _check_repeat(family, task, values, assignments)
+        _check_repeat(engine, head.id, task, values, assignments)
         return _go_on(engine, errands, wait)
     [(graph, state, token)] = asked
     answer = Answered(
@@ -118,9 +119,13 @@ def _family(engine: Engine, run_id: str) -> Iterator[tuple[Graph, Run]]:
 
 def _open_tasks(graph: Graph, run: Run, task: str | None) -> Iterator[Token]:
     for token in run.tokens.values():
-        named = task is None or task.casefold() in (token.node.casefold(), visit_name(token).casefold())
+        named = _is_named(task, token.node, token.index if token.role == "element" else None)
         if named and token.phase == "waiting" and isinstance(graph.nodes[token.node].action, UserTask):
             yield token
+
+
+def _is_named(wanted: str | None, task: str, element: int | None) -> bool:
+    return wanted is None or wanted.casefold() in (task.casefold(), f"{task}[{element}]".casefold())
 
 
 def _filled(graph: Graph, task: str, values: Variables | None, assignments: Sequence[str]) -> Variables:
@@ -132,17 +137,38 @@ def _filled(graph: Graph, task: str, values: Variables | None, assignments: Sequ
     return given
 
 
+def _closed_tasks(engine: Engine, run_id: str) -> Iterator[tuple[Graph, Note, Answered | None]]:
+    """The user tasks that a run and its children are past, each with its answer unless it timed out."""
+    notes: list[Note] = []
+    for graph, _, record in engine.histories.retell(run_id, notes):
+        for note in notes:
+            node, event = graph.nodes.get(note.task), record.event
+            action = node and node.action
+            if isinstance(action, Call) and note.kind == "waiting" and note.values:
+                children = engine.store.heads([note.values["child"]]).values()
+                for child in (head for head in children if not head.pruned):
+                    yield from _closed_tasks(engine, child.id)
+            elif isinstance(action, UserTask):
+                if note.kind == "completed" and isinstance(event, Answered) and event.token == note.token:
+                    yield graph, note, event
+                elif note.failure and note.failure.code == "timeout":
+                    yield graph, note, None
+        notes.clear()
+
+
 def _check_repeat(
-    family: list[tuple[Graph, Run]], task: str | None, values: Variables | None, assignments: Sequence[str]
+    engine: Engine, run_id: str, task: str | None, values: Variables | None, assignments: Sequence[str]
 ) -> None:
-    """Raise unless this is an answer that was given before."""
-    for graph, run in reversed(family):
-        for name, answer in reversed(run.answers.items()):
-            if name in graph.nodes and (task is None or task.casefold().partition("[")[0] == name.casefold()):
-                if answer is None:
-                    raise InputError(f"the deadline of {name} has passed, so it takes no answer")
-                return _check_same(name, answer, _filled(graph, name, values, assignments))
-    graph, run = family[0]
+    """Raise unless this is the answer that was given last."""
+    closed = [
+        each for each in _closed_tasks(engine, run_id) if _is_named(task, each[1].task, each[1].element)
+    ]
+    if closed:
+        graph, note, answer = max(reversed(closed), key=lambda each: each[1].at)
+        if answer is None:
+            raise InputError(f"the deadline of {note.task} has passed, so it takes no answer")
+        return _check_same(note.task, answer, _filled(graph, note.task, values, assignments))
+    graph, run = engine.histories.read(run_id)
     hint = suggest(task, graph.nodes) if task and task not in graph.nodes else ""
     standing = f"{run.status} at {run.task}" if run.task else run.status
     lack = f"{task} does not wait" if task else "no task waits"

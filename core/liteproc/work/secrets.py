@@ -42,6 +42,16 @@ def _read(secret: Secret, folder: str) -> str:
         raise InputError(f"{path} is not UTF-8 text.") from None
 
 
+def database_credentials() -> list[str]:
+    """How the store's password would show if a command printed the environment that it inherits.
+
+    The bare password is left alone: it may be a common word, and masking that would spoil results.
+    """
+    url, password = os.environ.get("LITEPROC_STORE", ""), os.environ.get("PGPASSWORD")
+    found = [url] if re.search(r"//[^/@]*:.*@|password=", url) else []
+    return [*found, f"PGPASSWORD={password}"] if password else found
+
+
 class Mask:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         forms = {form for secret in secrets if secret.strip() for form in _spellings(secret)}

@@ -13,7 +13,7 @@ from liteproc.task import Task
 from liteproc.work.attempt import Attempt, Logbook, Progress, Refusal, Ticket
 from liteproc.work.calls import Call
 from liteproc.work.handlers import Function, find_handler
-from liteproc.work.secrets import NO_MASK, Mask, read_secrets
+from liteproc.work.secrets import NO_MASK, Mask, database_credentials, read_secrets
 from liteproc.work.task_log import start_routing, stop_routing
 
 if TYPE_CHECKING:
@@ -82,6 +82,8 @@ class Workshop:
         if isinstance(action, Command):
             from liteproc.work.commands import CommandAttempt
 
+            if inherited := database_credentials():
+                mask = Mask([*inherited, *(context.secrets or {}).values()])
             return CommandAttempt(ticket, self._logbook, mask, action, context)
         from liteproc.work.web import HttpAttempt
 

@@ -1,0 +1,1 @@
+"""Scenarios, crash tests, replays and the doctor. None of them changes stored state."""

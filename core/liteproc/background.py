@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
 
 from liteproc.driving.driver import Driver
 from liteproc.driving.errands import Errand
@@ -32,11 +31,9 @@ def hand_over(engine: Engine, ids: list[str], jobs: int, wait: str | float) -> N
         )
 
 
-def _errands(ids: list[str]) -> Iterator[Errand | None]:
-    yield Errand(ids[0])
-    yield None  # The driver claims it before it asks for more.
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Our parent waits for this pipe to close.
-    yield from map(Errand, ids[1:])
+class _Detached(Driver):
+    def on_admitted(self) -> None:
+        os.dup2(2, 1)  # Our parent waits for this pipe to close.
 
 
 def _main() -> None:
@@ -44,7 +41,7 @@ def _main() -> None:
     if os.fork():  # The child is nobody's to wait for.
         os._exit(0)
     with Engine(folders, state_dir) as engine, engine.stopping_on_signals():
-        Driver(engine, jobs=jobs, wait_ms=wait_ms).drive(_errands(ids), lambda _: None)
+        _Detached(engine, jobs=jobs, wait_ms=wait_ms).drive(map(Errand, ids), lambda _: None)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The dispatcher starts jobs, within the slots and rate limits, and brings their results to the ledger.
 
-A plain handler is called on the driver's own thread when nothing else is meant to overlap it, or when it has
-proved quicker than a trip to another thread.
+A plain handler is called on the driver's own thread only if its run has nothing else going on, and then
+either there is one slot, or the handler has proved quicker than a trip to another thread.
 """
 
 from collections import deque
@@ -29,10 +29,14 @@ type Message = tuple[Job, Outcome | Progressed | BaseException, float] | None  #
 
 
 class Dispatcher:
-    def __init__(self, engine: Engine, ledger: Ledger, slots: int, look_up: Callable[[], None]) -> None:
+    def __init__(
+        self, engine: Engine, ledger: Ledger, slots: int, may_inline: bool, look_up: Callable[[], None]
+    ) -> None:
         """`look_up` is called before a result is applied, when `look_by` has passed."""
+        self._may_inline = may_inline
         self._engine = engine
         self._ledger = ledger
+        self._prepare = engine.workshop.prepare
         self._slots = slots
         self._look_up = look_up
         self._thread = get_ident()
@@ -43,7 +47,6 @@ class Dispatcher:
         self.inbox: SimpleQueue[Message] = SimpleQueue()
         self.waiting: deque[Held] = deque()  # Families.
         self.look_by = 0.0
-        self.may_block = slots == 1  # Whether a slow handler may have the driver's thread.
         self.closed = False
         self._inline = False
 
@@ -119,10 +122,10 @@ class Dispatcher:
                 return None
         task_class = engine.directory.task_class(held.graph, held.run, token) if held.run.state else Task
         context = Context(held.graph, held.run, token)
-        attempt = job.attempt = engine.workshop.prepare(context, partial(self._progress, job), task_class)
-        if attempt.manner != "function":
+        attempt = job.attempt = self._prepare(context, partial(self._progress, job), task_class)
+        if attempt.manner != "function" or not (self._may_inline and _is_alone(held)):
             self._hand_over(job, family, attempt)
-        elif self.may_block and _is_alone(held):
+        elif self._slots == 1:
             self._finish(job, self._call(job, attempt))
         elif engine.pace.is_quick(task):
             result = self._call(job, attempt)

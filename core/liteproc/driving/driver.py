@@ -47,14 +47,16 @@ class Driver:
         self._detach = detach
         self._ledger = Ledger(engine, -1 if detach else wait_ms)
         self._intake = Intake(engine, self._ledger, foreground)
-        self._dispatcher = Dispatcher(engine, self._ledger, jobs, self._look_up)
-        self._dispatcher.may_block &= not grace_ms
+        self._dispatcher = Dispatcher(engine, self._ledger, jobs, not grace_ms, self._look_up)
         self._errands: Errands | None = None
         self._open = 0
         self._suspect: Held | None = None
         self._synced_at = monotonic()
         self._leave_by: float | None = None
         self._suspends = False
+
+    def on_admitted(self) -> None:
+        """Called whenever errands have been taken on. It is there to be overridden."""
 
     def wake(self) -> None:
         """Say, from any thread, that there is a new errand."""
@@ -124,6 +126,7 @@ class Driver:
         knocks, ledger.knocks = ledger.knocks, {}
         if errands or knocks:
             intake.admit(errands, knocks)
+            self.on_admitted()
 
     def _take(self, room: int) -> list[Errand]:
         taken: list[Errand] = []

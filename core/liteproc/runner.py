@@ -1,17 +1,48 @@
 """The Python API. Each command has its counterpart here."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from liteproc.engine import Engine
-from liteproc.operations import (
-    batches,
-    definitions,
-    queries,
-    running,
-    signals,
-    steering,
-    stories,
-    tending,
-    upkeep,
-)
+
+
+class _Operation:
+    """Stands in for a method until its first use, so that a command loads no operation but its own."""
+
+    def __init__(self, module: str, function: str) -> None:
+        self._home = f"liteproc.operations.{module}", function
+
+    def __get__(self, runner: object, owner: type) -> Any:
+        module, function = self._home
+        return getattr(import_module(module), function).__get__(runner, owner)
+
+
+class _Module:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, function: str) -> _Operation:
+        return _Operation(self._name, function)
+
+
+if TYPE_CHECKING:
+    from liteproc.operations import (
+        batches,
+        definitions,
+        proving,
+        queries,
+        running,
+        signals,
+        steering,
+        stories,
+        tending,
+        upkeep,
+    )
+else:
+    _NAMES = "batches definitions proving queries running signals steering stories tending upkeep"
+    batches, definitions, proving, queries, running, signals, steering, stories, tending, upkeep = map(
+        _Module, _NAMES.split()
+    )
 
 
 class Runner(Engine):
@@ -49,3 +80,6 @@ class Runner(Engine):
     diagram = definitions.diagram
     stubs = definitions.stubs
     schema = definitions.schema
+    test = proving.test
+    replay = proving.replay
+    doctor = proving.doctor

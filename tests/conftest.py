@@ -14,3 +14,9 @@ def postgres_server():
 def postgres_url(postgres_server):
     with postgres_server.database() as url:
         yield url
+
+
+@pytest.fixture(params=["files", "postgres"])
+def store_url(request):
+    """A new database's URL, or None for flat files: the test runs with each."""
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import islice
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -9,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from liteproc.catalog import Catalog
-from liteproc.errors import InputError, NotFound, suggest
+from liteproc.errors import InputError, NotFound, TaskError, suggest
 from liteproc.events import Mail, Signalled, SignalWithdrawn
 from liteproc.graph import Graph, Variables
 from liteproc.identity import keyed_id
@@ -19,6 +20,7 @@ from liteproc.rules.outcomes import mismatch
 from liteproc.stores.contract import Head
 from liteproc.task import PrivateCopy, Task
 from liteproc.work.results import plain
+from liteproc.work.secrets import Mask
 
 if TYPE_CHECKING:
     from datetime import datetime, timedelta
@@ -75,6 +77,7 @@ class EntryTask(Task):
         self._address = f"{entry.graph.key}/{entry.key}"
         self._mail: list[Mail] = []
         self._lookups: list[Any] = []
+        self._mask = Mask(self.secrets.values()) if self.secrets else None
 
     @property
     def now(self) -> datetime:
@@ -88,12 +91,13 @@ class EntryTask(Task):
         name: str,
         data: dict[str, Any] | None = None,
         to: str | None = None,
-        after: float | timedelta | None = None,
+        after: float | str | timedelta | None = None,
     ) -> None:
         """Signal this entity or another. A delayed signal replaces any earlier one to the same receiver."""
         now = self._entry.now_ms
-        seconds = after if after is None or isinstance(after, int | float) else after.total_seconds()
-        due = now + duration_ms(seconds) if seconds and seconds > 0 else None
+        delay = after.total_seconds() if after is not None and hasattr(after, "total_seconds") else after
+        delay_ms = duration_ms(max(delay, 0) if isinstance(delay, int | float) else delay or 0)
+        due = now + delay_ms if delay_ms else None
         self._send(to, Signalled(now, name, plain(data, "the signal's data"), self._address, due))
 
     def cancel_signal(self, to: str | None = None, sender: str | None = None) -> None:
@@ -124,6 +128,9 @@ class EntryTask(Task):
         return self._look_up(machine, tags=tags, any_tags=any_tags, limit=limit or 0, after=last, **metric)
 
     def _send(self, to: str | None, event: Signalled | SignalWithdrawn) -> None:
+        if self._mask and self._mask.value(said := [to, *_contents(event)]) != said:
+            # Refused, since the receiver would take a mask for the value.
+            raise TaskError("a signal cannot carry a secret. Its receiver can declare the same one", "secret")
         if not self.replaying:
             self._mail.append(self._entry.surroundings.mail(self._entry.graph, to or self._address, event))
 
@@ -179,8 +186,9 @@ class Directory:
     def look_up(self, machine: str, **conditions: Any) -> list[Any]:
         from liteproc.operations.queries import find_heads
 
-        entities = map(self._entity, find_heads(self._engine, machine, **conditions))
-        return [msgspec.structs.asdict(entity) for entity in entities if entity]
+        limit = conditions.pop("limit", 0)  # Of entities, which not every head is.
+        entities = filter(None, map(self._entity, find_heads(self._engine, machine, **conditions)))
+        return [msgspec.structs.asdict(entity) for entity in islice(entities, limit or None)]
 
     def _entity(self, head: Head) -> Entity | None:
         if head.final:
@@ -189,6 +197,10 @@ class Directory:
         if not run.state or (run.state == "_start" == graph.start):  # It was signalled, but never created.
             return None
         return Entity(f"{head.process}/{head.key}", head.key or head.id, run.state, run.variables)
+
+
+def _contents(event: Signalled | SignalWithdrawn) -> list[Any]:
+    return [event.name, event.data] if isinstance(event, Signalled) else [event.sender]
 
 
 def split_address(address: str) -> tuple[str, str]:

@@ -31,11 +31,12 @@ states:
     documentation: Copies the product's details. Fails if there is no such product.
   ChangedQuantity:
     event: ChangeQuantity
-    from: any
+    from: [Created, ChangedQuantity]
     handler: changeQuantity
   ChangedProductDetails:
     event: ChangeProductDetails
     from: any
     handler: keepDetails
+    documentation: From here on, changes of quantity are ignored.
 
 indexes: {tags: [catalogue, product], metric: price}

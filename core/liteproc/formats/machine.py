@@ -84,7 +84,7 @@ def _graph(value: dict[str, Any]) -> Graph:
         start=start,
         nodes={name: _node(name, states.get(name, {}), leaving) for name, leaving in edges.items()},
         secrets={name: Secret(**source) for name, source in value.get("secrets", {}).items()},
-        max_steps=MAX_TRANSITIONS,
+        max_steps=int(value.get("maxSteps", MAX_TRANSITIONS)),
         machine=Machine(
             payloads, CREATE if creates else None, tuple(indexes.get("tags", ())), indexes.get("metric")
         ),

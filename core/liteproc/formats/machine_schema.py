@@ -72,6 +72,11 @@ SCHEMA = {
             "events": _by_name(_EVENT, "Subtypes and payload schemas. Other events need no entry."),
             "states": {**_by_name(_STATE, "The first that takes a signal wins."), "minProperties": 1},
             "indexes": _INDEXES,
+            "maxSteps": {
+                "type": "integer",
+                "minimum": 1,
+                "description": "The number of states that one signal and its self-signals may enter.",
+            },
             "secrets": _by_name(_SECRET, "What entry procedures get as task.secrets."),
         },
         required=["key", "states"],

@@ -3,6 +3,8 @@
 The draft becomes the entity, and its signals to others are sent, in the turn that ends its last self-signal.
 """
 
+from msgspec.structs import replace
+
 from liteproc.events import Completed, Failure, Signalled, SignalWithdrawn
 from liteproc.graph import Machine, Node
 from liteproc.rules.labels import tag_text
@@ -19,7 +21,7 @@ def on_signal(turn: Turn, signal: Signalled | SignalWithdrawn) -> None:
     if isinstance(signal, SignalWithdrawn) or signal.due is not None:
         held = run.delayed.get(signal.sender or "")
         if held and held.due and held.due <= signal.at:  # Too late to take it back, tick or no tick.
-            run.signals.append(held)
+            run.signals.append(replace(held, at=held.due))
     _accept(run, signal)
 
 
@@ -87,8 +89,8 @@ def _offer(turn: Turn, transition: Transition) -> None:
         token = turn.enter(target, DRAFT)
         token.attempt = transition.attempt
         if run.steps > turn.graph.max_steps:
-            limit = f"{turn.graph.max_steps:,} self-signals"
-            refuse(turn, token, Failure(f"{transition.signal.name} led to more than {limit}: they never end"))
+            cause = f"{transition.signal.name} led through more than {turn.graph.max_steps:,} states"
+            refuse(turn, token, Failure(f"{cause}, its maxSteps. Do the self-signals never end?", "maxSteps"))
 
 
 def on_result(turn: Turn, token: Token, transition: Transition, result: Completed) -> None:

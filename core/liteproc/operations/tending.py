@@ -23,7 +23,7 @@ RETRY_TROUBLE_S = 30
 
 
 class Tended(Struct):
-    """A run that was driven, or one that could not be."""
+    """A run that was driven, or one that could not be. With no id, the store itself is in trouble."""
 
     id: str
     run: RunInfo | None
@@ -88,7 +88,7 @@ def _neglected(engine: Engine) -> list[str]:
 
 def work(engine: Engine, *, jobs: int = 4, grace: Duration = "30s", on_run: OnRun | None = None) -> None:
     """Do what `tick` does, as soon as it is due, until `stop`. Tasks then have `grace` to finish."""
-    driver = Driver(engine, jobs=checked_jobs(jobs), wait_ms=1000, grace_ms=duration_ms(grace) or 1)
+    jobs, grace_ms = checked_jobs(jobs), duration_ms(grace) or 1
     troubled: dict[str, float] = {}  # Until when we keep quiet about each.
 
     def report(outcome: Outcome) -> None:
@@ -103,9 +103,9 @@ def work(engine: Engine, *, jobs: int = 4, grace: Duration = "30s", on_run: OnRu
     if engine.has_workers:
         from liteproc.operations.queue_work import serve
 
-        serve(engine, driver, jobs, report)
+        serve(engine, jobs, grace_ms, report)
     else:
-        driver.drive(_scans(engine, troubled), report)
+        Driver(engine, jobs=jobs, wait_ms=1000, grace_ms=grace_ms).drive(_scans(engine, troubled), report)
 
 
 def _scans(engine: Engine, troubled: dict[str, float]) -> Errands:

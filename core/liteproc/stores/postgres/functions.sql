@@ -88,7 +88,9 @@ END $$;
 
 -- Records, and what they cause.
 
-CREATE FUNCTION post(_mail jsonb, _sender text DEFAULT NULL) RETURNS void LANGUAGE plpgsql AS $$
+-- A caller's owner runs the child itself, with its own handlers and secrets. Workers only stand in for it.
+CREATE FUNCTION post(_mail jsonb, _sender text DEFAULT NULL, _calls boolean DEFAULT false) RETURNS void
+LANGUAGE plpgsql AS $$
 DECLARE
     _receivers text[];
 BEGIN
@@ -98,7 +100,7 @@ BEGIN
         ON CONFLICT DO NOTHING RETURNING receiver
     )
     SELECT array_agg(DISTINCT receiver) INTO _receivers FROM posted;
-    PERFORM wake(receiver, now()) FROM unnest(_receivers) receiver;
+    PERFORM wake(receiver, now() + _calls::int * interval '2 s') FROM unnest(_receivers) receiver;
 END $$;
 
 CREATE FUNCTION consume(_mail jsonb) RETURNS void LANGUAGE plpgsql AS $$
@@ -156,7 +158,7 @@ BEGIN
 
     IF _change ? 'consumed' THEN PERFORM consume(_change -> 'consumed'); END IF;
     IF _change ? 'retimed' THEN PERFORM replan(_run.id); END IF;
-    IF _change ? 'sent' THEN PERFORM post(_change -> 'sent', _run.id); END IF;
+    IF _change ? 'sent' THEN PERFORM post(_change -> 'sent', _run.id, (_change -> 'calls')::boolean); END IF;
     IF _change ? 'published' THEN _cursors := publish(_change -> 'published'); END IF;
     INSERT INTO records VALUES (_run.id, _run.seq, _body, _cursors);
     RETURN true;

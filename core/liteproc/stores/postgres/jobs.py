@@ -11,10 +11,13 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from typing import Any
 
 import psycopg
 from procrastinate import App, JobContext, PsycopgConnector, RetryStrategy
 from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Job
+from procrastinate.manager import JobManager
 from procrastinate.worker import Worker
 from psycopg_pool import AsyncConnectionPool
 
@@ -26,6 +29,7 @@ from liteproc.stores.postgres.store import PostgresStore
 
 POLL_S = 0.25  # Timers fire on the poll.
 NOT_NOW_S = 0.5
+BRISK_S = 0.25
 OUR_JOBS = "SELECT id FROM procrastinate_jobs WHERE worker_id = %(worker)s AND status = 'doing'"
 
 log = logging.getLogger("liteproc.jobs")
@@ -34,16 +38,46 @@ for name in "liteproc.jobs", "procrastinate", "psycopg.pool":
     logging.getLogger(name).addHandler(logging.NullHandler())
 
 
+class Hand(JobManager):
+    """Fetches a job for each slot. It takes spare ones, to share syncs, only while jobs end briskly.
+
+    Otherwise slow jobs would queue up here while other workers stood idle.
+    """
+
+    def __init__(self, connector: PsycopgConnector, slots: int) -> None:
+        super().__init__(connector)
+        self.fetched_at: dict[int | None, float] = {}
+        self._slots = slots
+        self._spare = 0
+        self._spare_until = 0.0
+
+    async def fetch_job(self, *args: Any, **options: Any) -> Job | None:
+        if time.monotonic() > self._spare_until:
+            self._spare = 0
+        if len(self.fetched_at) >= self._slots + self._spare:
+            return None
+        if job := await super().fetch_job(*args, **options):
+            self.fetched_at[job.id] = time.monotonic()
+        return job
+
+    def drop(self, job: Job, done: bool) -> None:
+        now = time.monotonic()
+        if now - self.fetched_at.pop(job.id, now) > BRISK_S:
+            self._spare = 0
+        elif done:
+            self._spare, self._spare_until = self._spare + 1, now + BRISK_S
+
+
 class Dispatcher:
+    _hand: Hand
+
     def __init__(
         self, store: PostgresStore, look_at: Callable[[str], Future[bool]], jobs: int, stop: threading.Event
     ) -> None:
         self._store = store
         self._look_at = look_at
-        # Enough to refill a slot at once and to share syncs, and few enough to leave work for other workers.
-        self._concurrency = jobs + max(jobs, 8)
+        self._jobs = jobs
         self._stop = stop
-        self._in_hand: set[int | None] = set()
 
     def run(self) -> None:
         """A Procrastinate worker ends when the database restarts, so start one after another."""
@@ -69,12 +103,13 @@ class Dispatcher:
     async def _work(self) -> None:
         # Finishing a job that was rescued meanwhile fails, in a task that nobody awaits.
         asyncio.get_running_loop().set_exception_handler(lambda _, context: log.info("%s", context))
-        app = App(connector=PsycopgConnector())
+        app = App(connector=(connector := PsycopgConnector()))
+        app.job_manager = self._hand = Hand(connector, self._jobs)
         app.task(name="look_at", pass_context=True, retry=RetryStrategy())(self._do)
         worker = Worker(
             app,
             queues=["liteproc"],
-            concurrency=self._concurrency,
+            concurrency=self._jobs + max(self._jobs, 16),
             fetch_job_polling_interval=POLL_S,
             update_heartbeat_interval=self._store.lease_s / 8,
             stalled_worker_timeout=self._store.lease_s,
@@ -104,7 +139,7 @@ class Dispatcher:
             stalled = await manager.get_stalled_jobs(seconds_since_heartbeat=self._store.lease_s)
             # Ours too, if we failed to report its end. One sighting proves nothing: it may be just ending.
             ours = await connector.execute_query_all_async(OUR_JOBS, worker=worker.worker_id)
-            before, adrift = adrift, {job["id"] for job in ours} - self._in_hand
+            before, adrift = adrift, {job["id"] for job in ours} - self._hand.fetched_at.keys()
             lost = [*(job.id for job in stalled), *(before & adrift)]
             await connector.execute_query_async("SELECT rescue(%(jobs)s::bigint[])", jobs=lost)
 
@@ -116,13 +151,14 @@ class Dispatcher:
         return True
 
     async def _do(self, context: JobContext, run: str) -> None:
-        self._in_hand.add(context.job.id)
+        done = False
         try:
-            done = False
             try:
                 run_id = await asyncio.to_thread(self._id_of, run) if rows.ESCAPE in run else run
+                if run_id is None or run_id in self._store.owner.runs:
+                    return  # Its release will leave whatever job it then needs.
                 # Shielded, since the future is the engine's to resolve even if this worker ends.
-                done = run_id is None or await asyncio.shield(asyncio.wrap_future(self._look_at(run_id)))
+                done = await asyncio.shield(asyncio.wrap_future(self._look_at(run_id)))
             except Exception:
                 log.exception("Could not look at run %s", run)
             if not done:
@@ -130,7 +166,7 @@ class Dispatcher:
                     "SELECT replan(%(run)s, now() + make_interval(secs => %(wait)s))", run=run, wait=NOT_NOW_S
                 )
         finally:
-            self._in_hand.discard(context.job.id)
+            self._hand.drop(context.job, done)
 
     def _id_of(self, run: str) -> str | None:
         """The id behind a label, from its run or from mail that waits for it."""

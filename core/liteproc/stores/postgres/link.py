@@ -52,6 +52,7 @@ class Address:
             )
         self.location = f"postgresql://{user and user + '@'}{host}{port and ':' + port}/{name}"
         self.conninfo = make_conninfo(**DEFAULTS | given)
+        self.away_since: float | None = None  # Shared by all links, so that an outage is waited out once.
 
     def trouble(self, error: BaseException) -> StoreError:
         return StoreError(f"{self.location}: {' '.join(str(error).split())}")
@@ -76,22 +77,24 @@ class Link:
 
     def do[T](self, work: Callable[[Connection], T], patient: bool = True) -> T:
         """Do it, and again after an outage or a deadlock: so it must be safe to repeat."""
-        deadline = None
+        address, since = self._address, None
         with self.lock:
             while True:
                 try:
                     self._connection = self._connection or self._connect()
-                    return work(self._connection)
+                    result, address.away_since = work(self._connection), None
+                    return result
                 except psycopg.Error as error:
-                    first = deadline is None
-                    deadline = deadline or time.monotonic() + (self.patience_s if patient else 0)
+                    first, since = since is None, since or address.away_since or time.monotonic()
                     if self._connection and self._connection.closed:
                         self._connection = None
                         if first:  # It may have broken long ago, which says nothing about the server now.
                             continue
+                    if not self._connection:
+                        address.away_since = since
                     passing = not self._connection or isinstance(error, psycopg.errors.DeadlockDetected)
-                    if not passing or time.monotonic() >= deadline:
-                        raise self._address.trouble(error) from error
+                    if not (passing and patient) or time.monotonic() >= since + self.patience_s:
+                        raise address.trouble(error) from error
                 time.sleep(0.1)
 
     def execute(self, sql: str, *values: Any) -> Rows:

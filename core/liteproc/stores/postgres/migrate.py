@@ -175,7 +175,7 @@ class Migration:
 
     def _copy_definition(self, event: Event) -> None:
         naming = event if isinstance(event, Started) else adoption(event)
-        digest = naming.definition if naming else None
+        digest = naming and (naming.definition or "").partition(":")[0]  # The rest picks a graph in it.
         if digest and digest not in self._definitions:
             if self._target.definition(digest) is None and (content := self._source.definition(digest)):
                 self._target.keep_definition(digest, content)

@@ -7,7 +7,7 @@ the owner keeps them until the next flush, and sends them again whenever it reco
 import os
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, KeysView
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -49,6 +49,10 @@ class Owner:
             claimed = {wanted[run]: heads[run] for run in wanted if run in heads}
             self._heads |= claimed
             return claimed
+
+    @property
+    def runs(self) -> KeysView[str]:
+        return self._heads.keys()
 
     def release(self, ids: Collection[str]) -> None:
         with self.link.lock:

@@ -12,7 +12,7 @@ from msgspec import MsgspecError, json
 from msgspec.structs import replace
 
 from liteproc.errors import JournalDamaged
-from liteproc.events import Mail, Resumed, Started, Tag, adoption
+from liteproc.events import Called, Mail, Resumed, Started, Tag, adoption
 from liteproc.stores.contract import Head, Published, Record
 
 ESCAPE = "\x01"
@@ -128,6 +128,7 @@ def change(before: Head | None, after: Head, record: Record) -> dict[str, Any]:
         parts["consumed"] = mail_key(record.consumed, record.run)
     if record.sent:
         parts["sent"] = mail_rows(record.sent)
+        parts["calls"] = any(isinstance(mail.event, Called) for mail in record.sent)
     if record.published:
         at = record.event.at
         parts["published"] = [

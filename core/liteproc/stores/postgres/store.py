@@ -1,5 +1,6 @@
 """The store's contract, kept in PostgreSQL. Reads have a connection of their own, so they delay no lease."""
 
+import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from liteproc.errors import InputError, JournalDamaged, StoreError
 from liteproc.events import Mail
+from liteproc.inputs.times import duration_ms
 from liteproc.stores.contract import Head, LogEntry, Published, Query, Record, Store
 from liteproc.stores.postgres import rows
 from liteproc.stores.postgres.link import FLUSH, VERSION, Address, Connection, Link, Rows, prepare_schema
@@ -29,7 +31,9 @@ GAPS = """SELECT id FROM runs
 class PostgresStore(Store):
     """An owner that is silent for `lease_s` loses its runs. An outage is waited out for `patience_s`."""
 
-    def __init__(self, url: str, lease_s: float = 8, patience_s: float = 30) -> None:
+    def __init__(self, url: str, lease_s: float | None = None, patience_s: float | None = None) -> None:
+        lease_s = lease_s or _setting_s("LITEPROC_LEASE", "8s")
+        patience_s = patience_s or _setting_s("LITEPROC_PATIENCE", "30s")
         self.address = Address(url)
         self.location = self.address.location
         self.lease_s = lease_s
@@ -234,3 +238,13 @@ class PostgresStore(Store):
             if len(page) < PAGE:
                 return
             key = page[-1][: len(key)]
+
+
+def _setting_s(name: str, default: str) -> float:
+    try:
+        seconds = duration_ms(os.environ.get(name) or default) / 1000
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if not 1 <= seconds <= 86_400:
+        raise InputError(f"{name} must be from 1s to 1d. Its default is {default}")
+    return seconds

@@ -66,6 +66,7 @@ def batch(
         from liteproc import background
 
         background.check(engine)
+        stream.detaches = True
     engine.catalog.keep(graph)
     driver = Driver(
         engine, jobs=checked_jobs(jobs), wait_ms=duration_ms(wait), foreground=True, detach=detach

@@ -75,6 +75,7 @@ class Stream:
         self.summary = Summary()
         self.open = 0
         self.failures = 0
+        self.detaches = False
         self.is_repeatable = self._file.size is not None if self._file else isinstance(source, Sequence)
 
     def name(self, given: str | None, purpose: str) -> str | None:
@@ -158,6 +159,8 @@ class Stream:
             return self._count(errand.label, status, str(error), outcome)
         run = outcome.run or outcome.head
         status = views.status_of(run, owned=not outcome.run) if run else "running"
+        if self.detaches and status == "interrupted":
+            status = "detached"
         self.summary.repeated += errand.repeated and bool(errand.mail or not outcome.moved)
         if errand.mail and status != "failed":
             status = outcome.signal_fate

@@ -120,7 +120,7 @@ def measures(
         return None
     window: dict[str, Any] = {"key": key, "data": data, "range": range, "start": start, "end": end}
     if ids is not None:
-        return measures.ids(engine.store, graph, facets=ids, now_ms=engine.clock(), **window)
+        return measures.ids(engine.store, graph, facets=ids, sparse=sparse, now_ms=engine.clock(), **window)
     return measures.measure(engine.store, graph, sparse=sparse, now_ms=engine.clock(), **window)
 
 

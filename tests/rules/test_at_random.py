@@ -158,11 +158,8 @@ class Ordeal(World):
 
     def is_hopeless(self):
         """Whether a compensation may fail however often it is tried, so that it needs an edit."""
-        for run in self.runs.values():
-            for token in run.tokens.values():
-                if token.role == "compensation" and token.attempt > 3:
-                    return True
-        return False
+        tokens = [token for run in self.runs.values() for token in run.tokens.values()]
+        return any(it.role == "compensation" for it in tokens) and any(it.attempt > 5 for it in tokens)
 
 
 def check(graph, run, jobs):

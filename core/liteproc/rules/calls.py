@@ -69,6 +69,8 @@ def _take_result(turn: Turn, token: Token, event: Returned) -> None:
     if token.phase == "failed":  # Someone has resumed the child itself.
         clear_failure(turn, token)
         turn.run.alerted = False
+    elif token.phase == "ready":
+        turn.run.ready.remove(token.id)
     turn.stop_waiting(token)
     overdue, token.overdue, token.phase, token.code = token.overdue, False, "calling", 200
     if event.failure:

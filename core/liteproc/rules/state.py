@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from liteproc.events import Answered, Caller, Failure, Mail, Resumed, Signalled, Started, Status, Tag
+from liteproc.events import Caller, Failure, Mail, Resumed, Signalled, Started, Status, Tag
 from liteproc.graph import Variables
 
 type Phase = Literal[
@@ -144,7 +144,6 @@ class Run(Struct):
     deadlines: dict[int, int] = {}  # Token to time: when it gives up.
     labels: dict[int, Tag] = {}  # Token to the tag that it is found by while it waits.
     signals: deque[Signalled] = field(default_factory=deque)  # Those that nothing has taken yet.
-    answers: dict[str, Answered | None] = {}  # By task. None if the deadline came first.
     entries: dict[str, tuple[Variables, int]] = {}  # Each task's last start: the variables, and len(undo).
     activities: dict[str, Activity] = {}
     undo: list[Undo] = []

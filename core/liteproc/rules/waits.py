@@ -92,7 +92,6 @@ def on_signal(turn: Turn, signal: Signalled) -> None:
 def on_answer(turn: Turn, answer: Answered) -> None:
     token = turn.run.tokens.get(answer.token)
     if token and token.phase == "waiting":
-        turn.run.answers[token.node] = answer
         succeed(turn, token, answer.values)
 
 
@@ -123,8 +122,6 @@ def _expire(turn: Turn, token: Token) -> None:
         return fail(turn, token, TIMED_OUT)
     awaited = "answer" if isinstance(action, UserTask) else "signal"
     failure = Failure(f"no {awaited} came before its deadline", "timeout")
-    if isinstance(action, UserTask):
-        turn.run.answers[token.node] = None
     turn.stop_waiting(token)
     if not action.on_timeout:
         fail(turn, token, failure)

@@ -1,0 +1,5 @@
+key: alarm
+onFailure: {handler: work}
+serviceTasks:
+  - {name: dump, handler: work}
+  - {name: copy, handler: decline}

@@ -1,0 +1,4 @@
+key: embassy
+serviceTasks:
+  - {name: fee, handler: work, compensate: {handler: work}}
+  - {name: interview, userTask: {}}

@@ -1,0 +1,4 @@
+key: kyc
+serviceTasks:
+  - {name: identify, handler: work}
+  - {name: screen, handler: work}

@@ -1,0 +1,4 @@
+key: lender
+serviceTasks:
+  - {name: lend, call: loan}
+  - {name: book, handler: work}

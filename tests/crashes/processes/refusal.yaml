@@ -1,0 +1,3 @@
+key: refusal
+serviceTasks:
+  - {name: refuse, handler: decline}

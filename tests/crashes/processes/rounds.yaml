@@ -1,0 +1,5 @@
+key: rounds
+serviceTasks:
+  - name: both
+    retry: {attempts: 3, delay: 1m}
+    parallel: [{name: steady, handler: work}, {name: shaky, handler: flaky}]

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 import threading
 from collections.abc import Callable
 from functools import wraps
@@ -86,6 +87,7 @@ def _in_session(command: Callable[..., int | None]) -> Callable[..., None]:
 def _exit_code(session: Session, act: Callable[[], int | None]) -> int:
     try:
         with session:
+            _check_text(sys.argv)
             return int(act() or Exit.OK)
     except KeyboardInterrupt:
         return session.stopped_code or Exit.SIGINT
@@ -97,6 +99,12 @@ def _exit_code(session: Session, act: Callable[[], int | None]) -> int:
             case liteproc.StoreError():
                 return Exit.STORE
         return Exit.INPUT
+
+
+def _check_text(args: list[str]) -> None:
+    for number, argument in enumerate(args[1:], 1):
+        if any("\ud800" <= char <= "\udfff" for char in argument):
+            raise liteproc.InputError(f"argument {number} is not UTF-8 text. Convert it, as with iconv")
 
 
 def _leave_soon(code: int) -> None:

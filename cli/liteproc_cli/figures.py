@@ -30,6 +30,8 @@ def print_measures(out: Channel, found: dict[str, Any]) -> None:
     segments = found.get("segments", ())
     if "counts" in found:
         _section(out, "facet|>jobs", [(one["facet"], f"{one['count']:,}") for one in found["counts"]])
+        if not found["counts"]:
+            out.line("  No job is under a facet of an index measure.")
         listed = [one for segment in segments for one in segment["measures"]]
         _section(
             out, "time|facet|ids", [(one["time"], one["target"], " ".join(one["ids"])) for one in listed]

@@ -83,6 +83,10 @@ def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
+def run_name(process: str, key: str | None) -> str:
+    return process if key is None else f"{process}/{key}"
+
+
 def first_line(message: str) -> str:
     return clipped(message.partition("\n")[0], 200)
 

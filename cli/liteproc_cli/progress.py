@@ -9,7 +9,7 @@ from liteproc.inputs.times import spell_duration
 from liteproc.rules.notes import Note
 from liteproc.rules.state import Run
 from liteproc.stores.contract import LogEntry
-from liteproc_cli.output import SHORT_ID, Channel, Text, first_line, joined, mark, render
+from liteproc_cli.output import Channel, Text, first_line, joined, mark, render, run_name
 from liteproc_cli.session import Session
 
 EVERY_STEP_UP_TO = 200
@@ -107,7 +107,7 @@ class _Steps:
                 self._open[visit] = note
             is_told = kind == "completed" and run.state is not None  # By its signal's line.
             if not is_told and (self._has_room() or note.failure):
-                self._show(run, kind, t"{_name(note):<20}  {_detail(note):dim}")
+                self._show(run, kind, t"{_name(note):<20}  {_detail(run, note):dim}")
 
     def _has_room(self) -> bool:
         """A long run is told in samples, so that telling it costs next to nothing."""
@@ -119,7 +119,7 @@ class _Steps:
         return True
 
     def _show(self, run: Run, kind: str, text: Text) -> None:
-        whose = None if run.id == self._first_run else f"in {run.start.process} {run.id[:SHORT_ID]}"
+        whose = None if run.id == self._first_run else f"in {run_name(run.start.process, run.start.key)}"
         so_far = f"{self._count:,} steps so far" if self._count > EVERY_STEP_UP_TO else None
         self._channel.line(t"{mark(kind)} {text}  {joined([whose, so_far]):dim}")
 
@@ -138,11 +138,13 @@ def _name(note: Note) -> str:
     return note.task if note.element is None else f"{note.task}[{note.element}]"
 
 
-def _detail(note: Note) -> Text:
+def _detail(run: Run, note: Note) -> Text:
     span = spell_duration(max(0, note.due - note.at)) if note.due else None
     match note.kind:
         case "completed":
             return spell_duration(note.duration_ms or 0)
+        case "failed" if note.failure == run.error and not run.start.caller and run.state is None:
+            return "failed"  # The run's report gives the cause.
         case "waiting" if span:
             return f"waiting {'up to' if note.values else 'for'} {span}"
     words = f"attempt {note.attempt} failed, again in {span}" if note.kind == "retrying" else note.kind

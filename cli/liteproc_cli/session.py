@@ -3,7 +3,8 @@
 import gc
 import os
 import re
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, redirect_stderr
 from enum import IntEnum
 from functools import cached_property
 from typing import Self
@@ -45,6 +46,8 @@ class Session:
         self.progress = Channel(2, muted=True) if quiet else self.err
         os.dup2(nowhere if quiet else 2, 1)  # For good, since handlers may print until the very exit.
         os.close(nowhere)
+        if quiet:  # Only for the session, so that a crash is still told.
+            self._closing.enter_context(redirect_stderr(sys.stdout))
 
     def __enter__(self) -> Self:
         return self
@@ -81,13 +84,13 @@ class Session:
         if self.path or os.environ.get("LITEPROC_PATH"):
             places += [word for folder in runner.catalog.folders for word in ("--path", folder)]
         if self.store:
-            places += ["--store", _without_password(self.store)]
+            places += ["--store", without_password(self.store)]
         elif runner.state_dir and (self.state_dir or os.environ.get("LITEPROC_STATE_DIR")):
             places += ["--state-dir", runner.state_dir]
         return join(["liteproc", *words, *places])
 
 
-def _without_password(url: str) -> str:
+def without_password(url: str) -> str:
     from urllib.parse import unquote
 
     address, _, query = re.sub(r"://([^:@/]*):[^/]*@", r"://\1@", url, count=1).partition("?")

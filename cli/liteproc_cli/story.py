@@ -6,8 +6,8 @@ from time import time
 
 from liteproc.inputs.times import spell_duration
 from liteproc.operations.stories import Remark, Route, Step, Story
+from liteproc_cli.advice import print_advice
 from liteproc_cli.output import (
-    SHORT_ID,
     Text,
     aligned,
     clipped,
@@ -19,7 +19,7 @@ from liteproc_cli.output import (
     spelt,
     style_of,
 )
-from liteproc_cli.reports import headline, print_advice, print_error, print_variables
+from liteproc_cli.reports import headline, print_error, print_variables
 from liteproc_cli.session import Session
 
 TIMELINE = 32
@@ -89,7 +89,7 @@ def _standing(step: Step) -> Text:
 
 def _cause(step: Step) -> Text | None:
     if signal := step.signal:
-        sender = signal["from"] and t"{'from ' + signal['from'][:SHORT_ID]:dim}"
+        sender = signal["from"] and t"{'from ' + signal['from']:dim}"
         return joined([t"on {signal['name']:bold}", _values(signal["data"]), sender])
     return None
 

@@ -43,8 +43,11 @@ def run_stream(session: Session, noun: str, drive: Callable[[OnRow], Summary]) -
     counts = summary.statuses
     failed = bool(others or summary.stopped_early or counts.keys() & {"failed", "rejected"})
     _print_totals(session, noun, summary, monotonic() - began, failed)
-    waits = counts.keys() & {"waiting", "suspended", "interrupted"}
-    return session.stopped_code or (Exit.FAILED if failed else Exit.WAITING if waits else Exit.OK)
+    if session.stopped_code or failed:
+        return session.stopped_code or Exit.FAILED
+    if counts.keys() & {"waiting", "suspended", "interrupted"}:
+        return Exit.WAITING
+    return Exit.OWNED if counts.keys() & {"running", "skipped"} else Exit.OK
 
 
 def _print_totals(session: Session, noun: str, summary: Summary, seconds: float, failed: bool) -> None:

@@ -5,14 +5,18 @@ from collections import deque
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from liteproc import events, views
 from liteproc.engine import Engine
 from liteproc.graph import Graph, UserTask
 from liteproc.inputs.times import iso
+from liteproc.operations.queries import get, logs
 from liteproc.rules.notes import Note
+from liteproc.stores.contract import LogEntry
 from liteproc.views import RunInfo, Wait, error_of
 
+MAX_LINE = 500
 _ROOT_NAME = r"(?!localVariables\b)(?:(?:in|out)boundVariables\.)?(\w+)"
 
 type StepStatus = Literal[
@@ -74,6 +78,24 @@ def show(engine: Engine, run: str, *, limit: int = 200) -> Story:
             teller.note(graph, note)
         notes.clear()
     return Story(info, graph.file, list(teller.history), teller.count - len(teller.history))
+
+
+def is_entity(engine: Engine, run: str) -> bool:
+    return engine.catalog.load(engine.locate(run).definition).machine is not None
+
+
+def last_words(engine: Engine, run: RunInfo, lines: int) -> LogEntry | None:
+    """The end of what the attempt that failed a run printed, be it in a child's run."""
+    if child := next((wait.details["run"] for wait in run.waits if wait.kind == "child"), None):
+        return last_words(engine, get(engine, child), lines)
+    history = show(engine, run.id).history
+    failed = [step.task for step in history if isinstance(step, Step) and step.status == "failed"]
+    last = None
+    for entry in logs(engine, run.id, task=run.task if run.task in failed else failed[-1]) if failed else ():
+        before = last.text if last and (last.token, last.attempt) == (entry.token, entry.attempt) else ""
+        tail = (before + entry.text)[-lines * MAX_LINE :].splitlines(keepends=True)[-lines:]
+        last = replace(entry, text="".join(tail))
+    return last
 
 
 def wanted_names(engine: Engine, run: str, wait: Wait) -> list[str]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 
 import liteproc
-from liteproc.operations.stories import is_entity, wanted_names
+from liteproc.operations.clues import is_entity, wanted_names
 from liteproc.views import RunInfo, Wait
 from liteproc_cli.output import Channel, local_time, spelt
 from liteproc_cli.session import Session

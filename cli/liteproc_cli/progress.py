@@ -105,7 +105,8 @@ class _Steps:
             self._open.pop(visit, None)
             if note.due and not note.values:  # A timer, which the command may stay for.
                 self._open[visit] = note
-            is_told = kind == "completed" and run.state is not None  # By its signal's line.
+            # The report tells of a stop, and a signal's line of an entity's state.
+            is_told = kind == "stopped" or (kind == "completed" and run.state is not None)
             if not is_told and (self._has_room() or note.failure):
                 self._show(run, kind, t"{_name(note):<20}  {_detail(run, note):dim}")
 

@@ -65,7 +65,7 @@ def report_briefly(session: Session, run: RunInfo) -> None:
 
 
 def report_failure(session: Session, run: RunInfo) -> None:
-    from liteproc.operations.stories import last_words
+    from liteproc.operations.clues import last_words
 
     # Whoever reads only the errors must learn whose this one is.
     if session.out.muted or not os.path.sameopenfile(session.out.fd, session.err.fd):

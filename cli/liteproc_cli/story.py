@@ -23,6 +23,7 @@ from liteproc_cli.reports import headline, print_error, print_variables
 from liteproc_cli.session import Session
 
 TIMELINE = 32
+_OPEN = "running", "waiting"
 
 type Row = tuple[Text, Text, Text, Text]
 
@@ -79,7 +80,8 @@ def _entity_rows(steps: list[Step]) -> list[Row]:
 
 def _named(step: Step) -> tuple[Text, Text]:
     name = step.task if step.element is None else f"{step.task}[{step.element}]"
-    return t"{mark(step.status)} {name}", spell_duration(_duration(step))
+    is_known = step.duration_ms is not None or step.status in _OPEN
+    return t"{mark(step.status)} {name}", spell_duration(_duration(step)) if is_known else ""
 
 
 def _standing(step: Step) -> Text:
@@ -95,7 +97,7 @@ def _cause(step: Step) -> Text | None:
 
 
 def _duration(step: Step) -> int:
-    if step.duration_ms is None and step.status == "waiting":
+    if step.duration_ms is None and step.status in _OPEN:
         return max(0, round((time() - datetime.fromisoformat(step.started).timestamp()) * 1000))
     return step.duration_ms or 0
 

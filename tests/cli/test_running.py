@@ -135,8 +135,10 @@ def test_a_signal_leaves_the_run_resumable(space, define, number, code, status):
     process.send_signal(number)
     stopped = finish(process)
     assert (stopped.code, stopped.json["status"]) == (code, status)
+    assert steps(space, stopped.json["id"]) == [("hold", "stopped")]
     space.write("processes/go", "")
     assert follow(space, *advised(stopped)).json["status"] == "completed"
+    assert steps(space, stopped.json["id"]) == [("hold", "stopped"), ("hold", "completed")]
 
 
 def test_a_handler_that_hangs_in_a_thread_pool_does_not_block_the_exit(space, define):

@@ -1,23 +1,16 @@
 """A run's story: each visit to a task with its time and result, and why the run went where it did."""
 
-import re
 from collections import deque
 from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from liteproc import events, views
 from liteproc.engine import Engine
-from liteproc.graph import Graph, UserTask
+from liteproc.graph import Graph
 from liteproc.inputs.times import iso
-from liteproc.operations.queries import get, logs
 from liteproc.rules.notes import Note
-from liteproc.stores.contract import LogEntry
-from liteproc.views import RunInfo, Wait, error_of
-
-MAX_LINE = 500
-_ROOT_NAME = r"(?!localVariables\b)(?:(?:in|out)boundVariables\.)?(\w+)"
+from liteproc.views import RunInfo, error_of
 
 type StepStatus = Literal[
     "running", "waiting", "completed", "retrying", "failed", "doubtful", "stopped", "undone"
@@ -77,40 +70,9 @@ def show(engine: Engine, run: str, *, limit: int = 200) -> Story:
         for note in notes:
             teller.note(graph, note)
         notes.clear()
+    if info.status != "running":
+        teller.stop()
     return Story(info, graph.file, list(teller.history), teller.count - len(teller.history))
-
-
-def is_entity(engine: Engine, run: str) -> bool:
-    return engine.catalog.load(engine.locate(run).definition).machine is not None
-
-
-def last_words(engine: Engine, run: RunInfo, lines: int) -> LogEntry | None:
-    """The end of what the attempt that failed a run printed, be it in a child's run."""
-    if child := next((wait.details["run"] for wait in run.waits if wait.kind == "child"), None):
-        return last_words(engine, get(engine, child), lines)
-    history = show(engine, run.id).history
-    failed = [step.task for step in history if isinstance(step, Step) and step.status == "failed"]
-    last = None
-    for entry in logs(engine, run.id, task=run.task if run.task in failed else failed[-1]) if failed else ():
-        before = last.text if last and (last.token, last.attempt) == (entry.token, entry.attempt) else ""
-        tail = (before + entry.text)[-lines * MAX_LINE :].splitlines(keepends=True)[-lines:]
-        last = replace(entry, text="".join(tail))
-    return last
-
-
-def wanted_names(engine: Engine, run: str, wait: Wait) -> list[str]:
-    """The variables that a person is to give: a form's required fields, or those that a gateway read."""
-    if wait.kind == "answer":
-        graph = engine.catalog.load(engine.locate(run).definition)
-        action = (graph.nodes.get(wait.task) or graph.nodes[wait.task.rpartition("[")[0]]).action
-        form = action.form if isinstance(action, UserTask) else None
-        return list(form.source.get("required", ())) if form else []
-    if wait.kind == "pending":
-        steps = (entry for entry in show(engine, run).history if isinstance(entry, Step))
-        routes = [route for step in steps if step.task == wait.task for route in step.routes]
-        paths = (re.match(_ROOT_NAME, path) for route in routes[-1:] for path in route.values)
-        return list(dict.fromkeys(path[1] for path in paths if path))
-    return list(wait.details.get("wants", ()))
 
 
 class _Teller:
@@ -121,6 +83,7 @@ class _Teller:
         self._open: dict[int, Step] = {}  # By token.
         self._last: Step | None = None
         self._entered: Step | None = None
+        self._abandoned: int | None = None  # The token whose work the present event ends.
         self._draft: list[Step] = []  # The steps of an entity's transition, until it commits.
 
     def _add[T: Step | Remark](self, entry: T) -> T:
@@ -133,8 +96,17 @@ class _Teller:
             Step(task, iso(note.at), note.at - self._started, "running", note.element, note.attempt)
         )
 
+    def stop(self) -> None:
+        """No process is running the run, so none of its steps is under way."""
+        for step in self._open.values():
+            step.status = "stopped" if step.status == "running" else step.status
+
     def hear(self, event: events.Event) -> None:
+        self._abandoned = None
         match event:
+            case events.Abandoned(token=token) if token in self._open:
+                self._abandoned, step = token, self._open[token]
+                step.duration_ms = event.at - self._started - step.offset_ms
             case events.Answered(token=token, by=by) if token in self._open:
                 self._open[token].by = self._open[token].by or by
             case events.Progressed(token=token, data=data) if token in self._open:
@@ -170,6 +142,10 @@ class _Teller:
                 self._draft.clear()
             case "routed":
                 self._route(graph, note)
+            case "started" if note.token == self._abandoned:
+                pass  # The rules offer the work again at once, but its runner is leaving.
+            case "stopped" if note.token not in self._open:
+                pass
             case "started":
                 step, self._entered = self._entered or self._step(note, note.task), None
                 self._open[note.token], step.attempt = step, note.attempt
@@ -177,7 +153,7 @@ class _Teller:
                 self._open[note.token].status = "waiting"
             case "completed" | "retrying" | "failed" | "doubtful" | "stopped":
                 step = self._last = self._open.pop(note.token, None) or self._step(note, note.task)
-                step.status, step.duration_ms = note.kind, note.duration_ms
+                step.status, step.duration_ms = note.kind, step.duration_ms or note.duration_ms
                 step.output, step.error = note.values, error_of(note.failure)
                 while note.kind == "failed" and self._draft:
                     if (earlier := self._draft.pop()).status == "completed":

@@ -1,8 +1,8 @@
 """The whole engine on a disk that fails on cue, with a user who carries on.
 
-A story is what a user does, step by step. A trial plays it with one fault, repeats the step that the fault cut
-short, and watches the durability promise throughout. Every result holds a stamp: its task's idempotency key.
-Once a later task or the user has seen a stamp, that task must never run again.
+A story is what a user does, step by step. A trial plays it with a fault, repeats the step that was cut short,
+and watches the durability promise throughout. Every result holds a stamp: its task's idempotency key. Once a
+later task or the user has seen a stamp, that task must never run again.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Every story ends the same way, at whichever write or sync the runner dies, the power fails or the disk fills.
+"""A story ends the same way, at whichever write or sync the runner dies, power fails or the disk fills.
 
 LITEPROC_TEST_SEEDS=20 makes a longer search of it.
 """
@@ -11,7 +11,7 @@ from threading import Thread
 
 import pytest
 
-from crash_trials import Trial
+from crash_trials import Trial, WatchedStore
 from simulated_disk import FAULTS
 
 PROCESSES = Path(__file__).parent / "processes"
@@ -23,6 +23,7 @@ STORIES = []
 def story(width=1):
     def add(tell):
         STORIES.append(pytest.param(tell, width, id=tell.__name__))
+        return tell
 
     return add
 
@@ -218,3 +219,12 @@ def test_a_fault_anywhere_changes_nothing(tell, width, fault):
             except BaseException as error:
                 error.add_note(f"Replay it with play(…, seed={seed}, faults={faults})")
                 raise
+
+
+@pytest.mark.parametrize("tell", [an_order, a_payout])
+def test_the_trials_catch_a_runner_that_skips_syncs(tell, monkeypatch):
+    random, sync = Random(0), WatchedStore.sync
+    monkeypatch.setattr(WatchedStore, "sync", lambda store: random.random() < 0.3 and sync(store))
+    with pytest.raises(AssertionError):
+        for seed, faults in plans("power", 40, Random(0)):
+            play(tell, 1, seed, faults)

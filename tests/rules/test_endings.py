@@ -20,9 +20,8 @@ def test_a_failure_undoes_nothing_and_a_cancel_undoes_in_reverse_with_each_tasks
     world.fail("c")
     assert world.working == []
     world.cancel()
-    for name in "BA":
-        assert world.working == [undo := f"{name.lower()}.compensate"]
-        assert world.context(undo).variables == {"ref": name}
+    for undo, ref in ("b.compensate", "B"), ("a.compensate", "A"):
+        assert (world.working, world.context(undo).variables) == ([undo], {"ref": ref})
         world.finish(undo)
     assert (world.run.status, world.run.error) == ("cancelled", None)
 

@@ -13,9 +13,11 @@ from liteproc.graph import (
     Parallel,
     Sleep,
     UserTask,
+    Variables,
     WaitFor,
 )
 from liteproc.rules import calls, forks, waits
+from liteproc.rules.context import Context
 from liteproc.rules.outcomes import (
     evaluation_failure,
     fail,
@@ -61,22 +63,18 @@ def _start(turn: Turn, token: Token, node: Node) -> None:
     if not token.scope:
         run.entries[token.node] = variables, len(run.undo)
     if run.steps > turn.graph.max_steps and token.role == "task":
-        message = (
-            f"the run has made {turn.graph.max_steps:,} steps, which is its maxSteps. Does a loop never end?"
-        )
-        return refuse(turn, token, Failure(message, "maxSteps"))
+        cause = f"the run has made {turn.graph.max_steps:,} steps, which is its maxSteps"
+        return refuse(turn, token, Failure(f"{cause}. Does a loop never end?", "maxSteps"))
     for name in () if looping else node.mandatory:
         if variables.get(name) is None:
-            return refuse(
-                turn, token, _missing([name for name in node.mandatory if variables.get(name) is None])
-            )
+            return refuse(turn, token, _missing(node, variables))
     token.inbound = variables
     if turn.notes is not None:
         turn.note("started", token)
     if looping:
         return forks.split(turn, token, node)
     if node.input and token.input is None:
-        token.input = node.input(turn.context(token))
+        token.input = node.input(Context(turn.graph, run, token))
         if activity := run.activities.get(token.node):
             activity.input = token.input
     if node.input_schema and (failure := mismatch(node.input_schema, token.input, "input")):
@@ -89,7 +87,8 @@ def _start(turn: Turn, token: Token, node: Node) -> None:
         _act(turn, token, node)
 
 
-def _missing(names: list[str]) -> Failure:
+def _missing(node: Node, variables: Variables) -> Failure:
+    names = [name for name in node.mandatory if variables.get(name) is None]
     verb = "is" if len(names) == 1 else "are"
     return wanting(names, f"it needs {', '.join(names)}, which {verb} missing or null", None)
 

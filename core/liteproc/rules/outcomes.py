@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 MAX_DELAY_MS = 365 * 86_400_000
 
+_REPLYING = frozenset((Handler, Call))
+
 
 def succeed(turn: Turn, token: Token, output: Variables, vouched: bool = False) -> None:
     """Keep the result, so that the task is never repeated, and go on."""
@@ -82,7 +84,7 @@ def merge(turn: Turn, token: Token, node: Node, output: Variables) -> None:
     run = turn.run
     if activity := run.activities.get(token.node):
         activity.updated = run.now
-        if isinstance(node.action, Handler | Call):
+        if type(node.action) in _REPLYING:
             activity.output = output
     if changes := node.merge(Context(turn.graph, run, token), output) if node.merge else output:
         scope = run.scopes[token.scope]
@@ -124,7 +126,7 @@ def fail(turn: Turn, token: Token, failure: Failure, retry: bool = True, after_m
     if token.doomed:
         turn.note("failed", token, failure=failure)
         return turn.drop(token)
-    if run.is_too_late(token):
+    if token.parent and run.is_too_late(token):
         return give_up(turn, token, failure)
     policy = next((policy for policy in node.retries if _covers(policy.on, failure)), None)
     if retry and policy and token.tries < policy.attempts:

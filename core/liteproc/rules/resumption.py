@@ -11,6 +11,7 @@ from liteproc.rules.state import Run, Token, Undo
 from liteproc.rules.turn import Turn
 
 MAX_DEATHS = 3
+MAX_ENTITY_DEATHS = 10  # A busy entity meets every kill, and its failure blocks a queue.
 
 
 def has_effect(run: Run, event: Resumed) -> bool:
@@ -187,11 +188,12 @@ def on_recover(turn: Turn, event: Recovered) -> None:
     run = turn.run
     run.deaths += 1
     run.working, gave_up = 0, False
+    limit = MAX_ENTITY_DEATHS if run.state else MAX_DEATHS
     for token in [token for token in run.tokens.values() if token.phase == "working"]:
-        if run.deaths < MAX_DEATHS or token.began:
+        if run.deaths < limit or token.began:
             abandon(turn, token)
         else:
-            cause = f"its runner died {MAX_DEATHS} times in this task. Find out why, and then resume it"
+            cause = f"its runner died {limit} times in this task. Find out why, and then resume it"
             refuse(turn, token, Failure(cause, "crash"))
             gave_up = True
     if event.resumed and (not gave_up or _corrects(event.resumed)):

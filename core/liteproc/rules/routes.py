@@ -25,10 +25,11 @@ def follow_first(turn: Turn, token: Token, node: Node) -> None:
 
 def follow_all(turn: Turn, token: Token, node: Node) -> bool:
     """Take every edge that holds, and say whether there was one."""
-    run, context = turn.run, turn.context(token)
-    taken = [n for n, edge in enumerate(node.edges) if edge.when is None or edge.when.test(context)]
-    for number in taken:
-        edge = node.edges[number]
+    run, taken = turn.run, []
+    for number, edge in enumerate(node.edges):
+        if edge.when is None or edge.when.test(Context(turn.graph, run, token)):
+            taken.append((number, edge))
+    for number, edge in taken:  # Only now, so that a faulty condition leaves none half taken.
         if turn.notes is not None:
             _note_route(turn, token, number, (edge,))
         if edge.target not in run.activities:
@@ -64,10 +65,10 @@ def describe(failure: Failure, task: str | None) -> dict[str, Any]:
 
 
 def move(turn: Turn, token: Token, target: str) -> None:
-    run = turn.run
-    if target == PENDING and token.requeued and target not in turn.graph.nodes:
+    run, nodes = turn.run, turn.graph.nodes
+    if token.requeued and target == PENDING and target not in nodes:
         target = token.node
-    if target in turn.graph.nodes:
+    if target in nodes:
         del run.tokens[token.id]
         run.steps += 1
         turn.enter(target, token.scope, token.parent, token.index)

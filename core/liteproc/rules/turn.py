@@ -30,7 +30,7 @@ class Turn(Struct, gc=False, eq=False):
         """Begin a new visit."""
         run = self.run
         run.visits = number = run.visits + 1
-        run.tokens[number] = token = Token(number, node, scope, parent, index, entered=run.now)
+        run.tokens[number] = token = Token(number, node, scope, parent, index, run.now)
         run.ready.append(number)
         return token
 

@@ -37,7 +37,8 @@ def await_signal(turn: Turn, token: Token, node: Node, action: WaitFor) -> None:
     if turn.graph.flow == "all":
         run.labels[token.id] = hook_label(name, action.correlation(context) if action.correlation else "")
     _wait(turn, token, action, {"signal": name})
-    if early := next((signal for signal in run.signals if wants(turn, token, signal)), None):
+    namesakes = (signal for signal in run.signals if signal.name == name)
+    if early := next((signal for signal in namesakes if wants(turn, token, signal)), None):
         run.signals.remove(early)
         _take(turn, token, early)
 
@@ -57,13 +58,14 @@ def _wait(turn: Turn, token: Token, action: UserTask | WaitFor, details: dict[st
 
 
 def wants(turn: Turn, token: Token, signal: Signalled) -> bool:
-    action = turn.graph.nodes[token.node].action
-    if not (isinstance(action, WaitFor) and token.phase == "waiting" and token.details):
+    if not (token.phase == "waiting" and token.details and token.details.get("signal") == signal.name):
         return False
+    action = turn.graph.nodes[token.node].action
+    assert isinstance(action, WaitFor)
     context = turn.context(token)
     context.signal = signal.data
     try:
-        return token.details["signal"] == signal.name and (not action.when or action.when.test(context))
+        return not action.when or action.when.test(context)
     except EvaluationError:
         return False  # A stranger's signal that the condition cannot read is not this run's.
 

@@ -49,6 +49,7 @@ class Driver:
         self._intake = Intake(engine, self._ledger, foreground)
         self._dispatcher = Dispatcher(engine, self._ledger, jobs, not grace_ms, self._look_up)
         self._errands: Errands | None = None
+        self._dry = False  # Whether they had no more to give when we last asked.
         self._open = 0
         self._suspect: Held | None = None
         self._synced_at = monotonic()
@@ -113,29 +114,38 @@ class Driver:
 
     def _admit(self) -> None:
         ledger, intake = self._ledger, self._intake
-        load = len(ledger.fresh) + self._dispatcher.load
-        if self._suspect and self._suspect.run.deaths > 0 and self._suspect.jobs:
+        if self._is_testing_suspect():
             return
-        if intake.suspects and not load:
+        if intake.suspects and not (ledger.fresh or self._dispatcher.load):
             visit = intake.suspects.popleft()
             if not intake.open(visit, alone=True):
                 self._engine.store.release([visit.id])
             self._suspect = ledger.held.get(visit.id)
-            return
-        errands = [] if intake.suspects else self._take(min(self._window - load, MAX_OPEN - self._open))
-        knocks, ledger.knocks = ledger.knocks, {}
-        if errands or knocks:
-            intake.admit(errands, knocks)
-            self.on_admitted()
+        else:
+            errands = self._take(self._room())
+            knocks, ledger.knocks = ledger.knocks, {}
+            if errands or knocks:
+                intake.admit(errands, knocks)
+                self.on_admitted()
+
+    def _is_testing_suspect(self) -> bool:
+        return bool(self._suspect and self._suspect.run.deaths > 0 and self._suspect.jobs)
+
+    def _room(self) -> int:
+        if not self._errands or self._intake.suspects:
+            return 0
+        return min(self._window - len(self._ledger.fresh) - self._dispatcher.load, MAX_OPEN - self._open)
 
     def _take(self, room: int) -> list[Errand]:
         taken: list[Errand] = []
         if self._errands and room > 0:
+            self._dry = True
             for errand in self._errands:
                 if errand is None:
                     break
                 taken.append(errand)
                 if len(taken) == room:
+                    self._dry = False
                     break
             else:
                 self._errands = None
@@ -164,18 +174,16 @@ class Driver:
             for held in ledger.held.values():
                 self._park(held)
                 held.jobs.clear()
-        self._dispatcher.offer(ledger.settle(everything=self._detach))
-        if self._detach:
+            ledger.settle(everything=True)
             ledger.knocks.clear()
+        else:
+            self._dispatcher.offer(ledger.settle())
         self._synced_at = monotonic()
 
     def _fit_window(self, round_s: float) -> None:
         if round_s > 3 * SHORT_ROUND_S:
             self._window = max(self._jobs, self._window // 2)
-        elif (
-            round_s < SHORT_ROUND_S
-            and self._dispatcher.load + len(self._ledger.touched) + len(self._ledger.outcomes) >= self._window
-        ):
+        elif round_s < SHORT_ROUND_S and not self._dry:
             self._window = min(2 * self._window, max(MAX_WINDOW, 2 * self._jobs))
 
     def _report(self, report: Report) -> None:
@@ -187,7 +195,8 @@ class Driver:
     def _idle_s(self) -> float:
         """How long the next round can wait for a result."""
         ledger, dispatcher, now = self._ledger, self._dispatcher, monotonic()
-        has_business = ledger.touched or (ledger.knocks and not self._suspect and self._leave_by is None)
+        admits = self._leave_by is None and not self._is_testing_suspect()
+        has_business = ledger.touched or (admits and (ledger.knocks or (not self._dry and self._room() > 0)))
         if dispatcher.can_start or (has_business and not dispatcher.waiting):
             return 0
         until = [dispatcher.look_by, dispatcher.next_start(), self._leave_by]

@@ -79,10 +79,11 @@ def _trial_lines(tested: Tested) -> Iterator[Text]:
         yield t"{'No scenario took:':warning}"
     for branch in tested.untaken:
         yield t"  {branch.process}: {branch.task} → {branch.target}  {branch.when:dim}"
+    scenarios = counted(len(tested.scenarios), "scenario")
     passed = sum(verdict.ok for verdict in tested.scenarios)
     taken = f"; {tested.branches - len(tested.untaken):,} of {tested.branches:,} branches taken"
     yield ""
-    yield f"{passed:,} of {counted(len(tested.scenarios), 'scenario')} passed{taken if tested.branches else ''}."
+    yield f"{passed:,} of {scenarios} passed{taken if tested.branches else ''}."
 
 
 def _crash_lines(crashes: Crashes) -> Iterator[Text]:
@@ -90,7 +91,7 @@ def _crash_lines(crashes: Crashes) -> Iterator[Text]:
     parts = [f"{title}: {', '.join(tasks)}" for title, tasks in lists if tasks]
     yield t"      {joined([f'crashed at {counted(crashes.points, "commit")}', *parts], '; '):dim}"
     for change in crashes.changes:
-        cause = f"a second run of {change.task}" if change.task else "a crash between tasks"
+        cause = f"a second run of {' or '.join(change.tasks)}" if change.tasks else "a crash between tasks"
         yield t"      {cause:bad} changes the result: {change.difference}"
 
 
@@ -104,8 +105,8 @@ def _run_lines(replayed: Replayed) -> Iterator[Text]:
 
 
 def _entity_lines(rebuilt: Rebuilt) -> Iterator[Text]:
-    verdict = "it is as stored" if rebuilt.ok else "it differs"
-    yield t"{_mark(rebuilt.ok)} {rebuilt.entity:bold}, rebuilt from {counted(rebuilt.signals, 'signal')}: {verdict}"
+    signals, verdict = counted(rebuilt.signals, "signal"), "it is as stored" if rebuilt.ok else "it differs"
+    yield t"{_mark(rebuilt.ok)} {rebuilt.entity:bold}, rebuilt from {signals}: {verdict}"
     if first := rebuilt.first:
         yield f"  First at signal {first.number:,}, {first.signal} of {first.at}:"
         yield from (f"    {difference}" for difference in first.differences)

@@ -28,7 +28,7 @@ def replay(
     """
     from liteproc.proving.replay import replay_named
 
-    return replay_named(engine, os.fspath(process), last, against and os.fspath(against))
+    return replay_named(engine, os.fspath(process), last, os.fspath(against) if against else None)
 
 
 def doctor(engine: Engine, *processes: Folder) -> Diagnosis:

@@ -6,7 +6,8 @@ A task whose result is lost runs again. That is harmless unless the runs then en
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -16,7 +17,8 @@ from liteproc.events import Completed
 from liteproc.inputs.values import show
 from liteproc.proving.course import unlike
 from liteproc.proving.plays import Ending, Play
-from liteproc.proving.sandbox import Lost
+from liteproc.proving.sandbox import Work, World
+from liteproc.proving.scenarios import TaskName
 from liteproc.work.attempt import Outcome
 
 _ID_OR_TIME = re.compile(
@@ -27,7 +29,7 @@ _ID_OR_TIME = re.compile(
 
 
 class Change(Struct, frozen=True):
-    task: str | None  # None if the crash interrupted no task.
+    tasks: list[str]  # Several, if they ran side by side and it could be any of them.
     difference: str
 
 
@@ -35,38 +37,48 @@ class Crashes(Struct):
     """Tasks of other processes are named as process/task."""
 
     points: int
-    twice: list[str] = []
-    in_doubt: list[str] = []
-    changes: list[Change] = []
+    twice: list[str]
+    in_doubt: list[str]
+    changes: list[Change]
 
 
-def crash_everywhere(play: Callable[[int | None], Play], calm: Ending, commits: int) -> Crashes:
-    crashes, expected = Crashes(commits), _facts(calm)
-    for point in range(commits):
-        crashed = play(point)
-        ending, lost = crashed.perform(checking=False), crashed.world.lost
-        task = lost and "/".join(lost.occasion[0]).removeprefix(f"{crashed.world.scenario.graph.key}/")
-        if lost and task:
-            tasks = crashes.twice if lost.second else crashes.in_doubt if crashed.world.doubted else []
-            tasks += [] if task in tasks else [task]
-        if crashed.world.doubted or any(change.task == task for change in crashes.changes):
-            continue
-        found = _facts(ending)
-        changed = unlike(expected, found)
-        if changed and not (lost and _replied_otherwise(lost)):
+def crash_everywhere(play: Callable[[int | None], Play], calm: Ending, world: World) -> Crashes:
+    """`calm` and `world` are those of the play without a crash."""
+
+    def names(tasks: Iterable[TaskName]) -> list[str]:
+        own = world.scenario.graph.key
+        return list(dict.fromkeys(task if key == own else f"{key}/{task}" for key, task in tasks))
+
+    expected, twice, in_doubt, changes = _facts(calm), [], [], []
+    for point in range(world.commits):
+        found = _facts((crashed := play(point)).perform(checking=False))
+        repeated = [work for work in crashed.world.lost if work.second]
+        twice += [work.occasion[0] for work in repeated]
+        in_doubt += crashed.world.doubted
+        changed = [] if crashed.world.doubted else unlike(expected, found)
+        culprits = list(filter(_replied_otherwise, repeated))
+        if changed and not culprits:
             # What a real task leaves outside the scratch folder changes every play, crash or no crash.
             drifting = unlike(expected, _facts(play(None).perform(checking=False)))
             changed = [name for name in changed if name not in drifting]
         if changed:
-            spelled = (
-                f"{name} is {show(found.get(name))}, not {show(expected.get(name))}" for name in changed[:3]
-            )
-            crashes.changes.append(Change(task, "; ".join(spelled)))
-    return crashes
+            told = (f"{name} is {show(found.get(name))}, not {show(expected.get(name))}" for name in changed)
+            blamed = names(work.occasion[0] for work in culprits or repeated)
+            changes.append(Change(blamed, "; ".join(islice(told, 3))))
+    return Crashes(world.commits, names(twice), names(in_doubt), _narrowest(changes))
 
 
-def _replied_otherwise(lost: Lost) -> bool:
-    return bool(lost.first and lost.second and _gist(lost.first) != _gist(lost.second))
+def _narrowest(changes: list[Change]) -> list[Change]:
+    """Leave out each that another, with fewer suspects or the same, explains."""
+    kept: list[Change] = []
+    for change in sorted(changes, key=lambda change: len(change.tasks)):
+        if not any(set(other.tasks) <= set(change.tasks) for other in kept):
+            kept.append(change)
+    return kept
+
+
+def _replied_otherwise(work: Work) -> bool:
+    return bool(work.first and work.second and _gist(work.first) != _gist(work.second))
 
 
 def _gist(outcome: Outcome) -> Any:
@@ -85,7 +97,8 @@ def _pairs(ending: Ending) -> Iterator[tuple[str, Any]]:
         yield from ((f"the {field}{of}", run[field]) for field in ("status", "task", "code"))
         yield from ((f"{name}{of}", value) for name, value in run["variables"].items())
         # Counted, since a crash may reorder parallel tasks.
-        yield from ((f"the number of visits to {task}{of}", n) for task, n in Counter(run["path"]).items())
+        visits = Counter[str](run["path"])
+        yield from ((f"the number of visits to {task}{of}", n) for task, n in visits.items())
     yield "the first step that fails", next((fault.message for fault in ending.faults), None)
 
 

@@ -34,9 +34,13 @@ def _quoted(word: str) -> str:
     return shlex.quote(word).replace("\\", "\\''").replace("%", "\\%")
 
 
+def vars_file(graph: Graph) -> str:
+    return f"{os.path.splitext(graph.file)[0]}.vars.json"
+
+
 def run_arguments(graph: Graph, name: str) -> list[str] | None:
-    """How to run a process once a day, unless it needs input that no NAME.vars.json beside it gives."""
-    file = f"{os.path.splitext(graph.file)[0]}.vars.json"
+    """How to run a process once a day, unless it needs input that its variables file does not give."""
+    file = vars_file(graph)
     given = read_variables(file) if os.path.isfile(file) else {}
     if graph.input_schema and graph.input_schema.mismatches(given):
         return None

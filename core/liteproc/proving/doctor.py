@@ -148,4 +148,4 @@ def _lines(command: str, orders: Orders, graphs: dict[str, Graph], more_path: li
         if arguments := not graph.machine and crontab.run_arguments(graph, name):
             yield crontab.line(crontab.NIGHTLY, [command, *arguments, *options, "--quiet"], more_path)
         elif not graph.machine:
-            yield f"# {graph.key} needs input. Put it in a .vars.json beside the definition, named as that is."
+            yield f"# {graph.key} needs input. Put that in {crontab.vars_file(graph)!r} to get its line."

@@ -131,7 +131,7 @@ def _is_open(item: Resumed | _Taken) -> bool:
 
 
 def _take(workshop: Workshop, graph: Graph, run: Run, taken: _Taken) -> list[str]:
-    """Feed one signal to the rules, and say so if its entry procedure fails. That signal is then set aside."""
+    """Feed one signal to the rules. If its entry procedure fails, say so and set the signal aside."""
     if taken.result:
         run.visits = taken.result.token - 1  # So that the idempotency key is the recorded one.
     for token in step(graph, run, Signalled(taken.at, taken.signal.name, taken.signal.data)).work:

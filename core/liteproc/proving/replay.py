@@ -6,8 +6,10 @@ can take it; what came from outside, such as a signal or a resume, arrives when 
 
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from math import inf
+from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,9 +24,9 @@ from liteproc.proving.course import Visit
 from liteproc.proving.differences import Difference, Telling, compare, summarise
 from liteproc.proving.rebuild import Rebuilt, rebuild
 from liteproc.proving.scenarios import graph_in
-from liteproc.rules.state import Token
-from liteproc.rules.waits import TIMED_OUT
-from liteproc.stores.contract import Head, Query
+from liteproc.rules.routes import TIMED_OUT
+from liteproc.rules.state import Phase, Token
+from liteproc.stores.contract import Query
 
 type Addressed = (
     events.Began
@@ -47,6 +49,12 @@ class Replayed(Struct):
     differences: list[Difference]
 
 
+class _Result(Struct):
+    visit: Visit
+    phase: Phase  # In which the visit took it.
+    event: Addressed  # The `ask` of a Returned is counted from the token's present one.
+
+
 def replay_named(engine: Engine, name: str, last: int, against: str | None) -> Replayed | Rebuilt:
     if last < 0:
         raise InputError("--last is a number of runs, or 0 for all")
@@ -63,19 +71,22 @@ def replay_named(engine: Engine, name: str, last: int, against: str | None) -> R
     heads = [one] if one else list(islice(pages(engine, Query(process=key, limit=PAGE)), last or None))
     if not heads:
         raise NotFound(f"no runs of {key} in {engine.store.location}, so there is nothing to replay")
-    differences = [difference for head in heads if (difference := _replay(engine, head, graph))]
+    journals = ((head.id, [record.event for record in engine.store.records(head.id)]) for head in heads)
+    differences = [found for run in journals if (found := replay_run(*run, engine.catalog.load, graph))]
     return Replayed(not differences, key, len(heads), summarise(differences, len(heads)), differences)
 
 
-def _replay(engine: Engine, head: Head, graph: Graph) -> Difference | None:
-    recorded = (record.event for record in engine.store.records(head.id))
-    start = next(recorded)
+def replay_run(
+    run_id: str, journal: Sequence[Event], load: Callable[[str], Graph], graph: Graph
+) -> Difference | None:
+    """`load` gives the definitions that the journal names."""
+    start = journal[0]
     assert isinstance(start, Started)
-    then = Telling(engine.catalog.load(start.definition), head.id, start)
+    then = Telling(load(start.definition), run_id, start)
     now = _Understudy(replace(graph), then)
-    for event in (start, *recorded):
+    for event in journal:
         if (resumed := events.adoption(event)) and resumed.definition:
-            then.graph = engine.catalog.load(resumed.definition)
+            then.graph = load(resumed.definition)
         now.shadow(event)
     return compare(then, now)
 
@@ -87,27 +98,23 @@ class _Understudy(Telling):
         super().__init__(graph, original.run.id, original.run.start)
         self._original = original
         self._max_steps = graph.max_steps
-        self._early: dict[Visit, deque[Addressed]] = {}  # Results for visits that cannot take them yet.
+        self._early: dict[Visit, deque[_Result]] = {}  # Results for visits that cannot take them yet.
         self._lag_ms = 0  # Time spent in sleeps and backoffs that the recorded run did not have.
 
     def shadow(self, event: Event) -> None:
         """Apply a recorded event to the original, and its counterpart to this."""
-        original = self._original
-        visit = original.visit_of(token) if (token := _taker(original, event)) else None
-        was_due = original.run.due
+        original, at, due = self._original, event.at + self._lag_ms, self.run.due
+        brought_forward = due is not None and due <= at and (original.run.due or inf) > event.at
+        result = _result(original, event)
         original.apply(event)
         if self.graph.flow == "first":
             self.graph.max_steps = min(self._max_steps, 2 * original.run.steps + SPARE_STEPS)
-        at, due = event.at + self._lag_ms, self.run.due
-        if due is not None and due <= at and not (was_due is not None and was_due <= event.at):
-            self.apply(events.Ticked(due))  # The edit has brought a timer forward.
-        if isinstance(event, Addressed.__value__):
-            if visit:
-                self._early.setdefault(visit, deque()).append(event)
-            else:
-                self.apply(
-                    events.Ticked(at) if isinstance(event, events.Answered) else events.Abandoned(at, 0)
-                )
+        if due and brought_forward:
+            self.apply(events.Ticked(due))
+        if result:
+            self._early.setdefault(result.visit, deque()).append(result)
+        elif isinstance(event, Addressed.__value__):
+            self.apply(replace(event, at=at, token=0))  # It is stale, but still moves the clock.
         else:
             self.apply(replace(self._without_adoption(event), at=at))
         self._catch_up()
@@ -134,43 +141,37 @@ class _Understudy(Telling):
             else:
                 return
 
-    def _takeable(self) -> Iterator[tuple[Visit, Token]]:
-        for token in self.run.tokens.values() if len(self._early) > len(self.run.tokens) else self._awaited():
-            if (visit := self.visit_of(token)) in self._early and _takes(token, self._early[visit][0]):
-                yield visit, token
+    def _takeable(self) -> Iterator[tuple[Token, _Result]]:
+        early, tokens = self._early, self.run.tokens
+        # Through the shorter of the two, so that a long loop stays linear whether or not it has diverged.
+        for visit in early if len(early) < len(tokens) else filter(None, map(self.visit_of, tokens.values())):
+            token = tokens.get(self.course.tokens.get(visit, 0))
+            if visit in early and token and token.phase == early[visit][0].phase:
+                yield token, early[visit][0]
 
-    def _awaited(self) -> Iterator[Token]:
-        tokens = (self.run.tokens.get(self.course.tokens.get(visit, 0)) for visit in self._early)
-        return filter(None, tokens)
-
-    def _hand_over(self, visit: Visit, token: Token) -> None:
-        event = self._early[visit].popleft()
-        if not self._early[visit]:
-            del self._early[visit]
+    def _hand_over(self, token: Token, result: _Result) -> None:
+        (queue := self._early[result.visit]).popleft()
+        if not queue:
+            del self._early[result.visit]
         node, was = self.graph.nodes[token.node], self._original.graph.nodes.get(token.node)
-        event = replace(event, token=token.id, at=event.at + self._lag_ms)
         limit_ms = node.timeout_ms if was and was.timeout_ms != node.timeout_ms else None
-        match event:
+        match event := replace(result.event, token=token.id, at=result.event.at + self._lag_ms):
             case events.Began() if not node.ask_on_crash:
                 return
-            case events.Returned() if token.child:
-                event = replace(event, child=token.child.id)
+            case events.Returned(ask=ask) if token.child:
+                event = replace(event, child=token.child.id, ask=None if ask is None else ask + token.ask)
             case events.Completed() | events.Failed() if limit_ms and event.duration_ms > limit_ms:
                 event = events.Failed(event.at, token.id, TIMED_OUT, limit_ms, answered=False)
         self.apply(event)
 
 
-def _taker(telling: Telling, event: Event) -> Token | None:
-    """The token that a result is for, unless the result is stale."""
+def _result(telling: Telling, event: Event) -> _Result | None:
+    """Readdress an event from its token to that token's visit, before it is applied."""
     token = telling.run.tokens.get(getattr(event, "token", 0))
-    if isinstance(event, events.Returned) and not (token and token.child and token.child.id == event.child):
+    if not (token and (visit := telling.visit_of(token))):
         return None
-    return token if token and _takes(token, event) else None
-
-
-def _takes(token: Token, event: Event) -> bool:
     if isinstance(event, events.Returned):
-        return bool(
-            token.child and token.outbound is None and (token.phase == "calling" or not event.failure)
-        )
-    return token.phase == ("waiting" if isinstance(event, events.Answered) else "working")
+        if not (token.child and token.child.id == event.child):
+            return None
+        event = replace(event, ask=None if event.ask is None else event.ask - token.ask)
+    return _Result(visit, token.phase, cast("Addressed", event))

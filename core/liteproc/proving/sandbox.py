@@ -4,13 +4,14 @@ It does one piece of work at a time, on the caller's thread, so that a scenario 
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, partial
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from liteproc.catalog import Catalog
+from liteproc.driving.crew import Crew, Done
 from liteproc.driving.pace import Pace, TaskId
 from liteproc.engine import Engine
 from liteproc.errors import EvaluationError, InputError
@@ -46,12 +47,10 @@ class Stuck(Exception):
     """The scenario cannot go on."""
 
 
-class Lost(Struct):
-    """Work that was done, but whose result the crash took."""
-
+class Work(Struct):
     occasion: Occasion
-    first: Outcome | None  # None if the crash came in the middle of it.
-    second: Outcome | None = None
+    first: Outcome | None = None  # None if the crash came in the middle of it.
+    second: Outcome | None = None  # Of its repeat.
 
 
 class Theatre(Struct):
@@ -64,54 +63,54 @@ class Theatre(Struct):
 
 def open_theatre(folders: list[str], scratch: str) -> Theatre:
     definitions: dict[str, bytes] = {}
-    return Theatre(Catalog(folders, _Store(MemoryDisk(), definitions, lambda: None)), definitions, scratch)
+    return Theatre(Catalog(folders, _Store(MemoryDisk(), definitions, lambda _: None)), definitions, scratch)
 
 
 class World:
     """All that outlives a crash of the runner."""
 
     def __init__(self, scenario: Scenario, places: Places, crash_at: int | None) -> None:
-        """All plays of a scenario share `places`, so a crash that reorders tasks does not swap their replies."""
+        """The plays of a scenario share `places`, so that a crash cannot swap the replies of a list."""
         self.scenario = scenario
         self.disk = MemoryDisk()
         self.now = scenario.now_ms
         self.commits = 0
-        self.crash_at = crash_at
-        self.dead = False
-        self.lost: Lost | None = None
-        self.doubted = False  # Whether the crash left a task for a person to settle.
+        self.lost: list[Work] = []  # Done, but the crash took the result.
+        self.doubted: list[TaskName] = []  # Left by the crash for a person to settle.
+        self._crash_at = crash_at
+        self._dead = False
         self._places = places
         self._asked = Counter(occasion[0] for occasion, _ in places)
         self._results: Counter[Occasion] = Counter()
-        self._unstored: Lost | None = None
+        self._unstored: dict[tuple[str, int], Work] = {}  # By run and token.
 
-    def before_commit(self) -> None:
-        if self.commits == self.crash_at:
-            self.crash_at, self.dead, self.lost = None, True, self._unstored
-        if self.dead:
+    def before_commit(self, record: Record) -> None:
+        if self.commits == self._crash_at:
+            self._crash_at, self._dead, self.lost = None, True, list(self._unstored.values())
+        if self._dead:
             raise Crash
         if self.commits >= MAX_COMMITS:
             raise Stuck(f"it has not come to rest after {MAX_COMMITS:,} commits. Does a loop never end?")
         self.commits += 1
-        if self._unstored and self._unstored.first:
-            self._results[self._unstored.occasion] += 1
-            self._unstored = None
+        if isinstance(event := record.event, Completed | Failed):
+            self._results[self._unstored.pop((record.run, event.token)).occasion] += 1
 
     def revive(self) -> None:
-        self.dead, self._unstored = False, None
+        self._dead, self._unstored = False, {}
 
     def watch_recovery(self, run: Run, note: Note) -> None:
-        if note.kind == "doubtful" and self.lost:
-            self.doubted |= self.lost.occasion[0] == (run.start.process, note.task)
+        if note.kind == "doubtful":
+            self.doubted.append((run.start.process, note.task))
 
-    def do(self, occasion: Occasion, work: Callable[[], Outcome]) -> Outcome:
-        repeat = self._repeat(occasion)
-        self._unstored = done = Lost(occasion, None)
-        outcome = work()
-        if not self.dead:
-            done.first = outcome
-        if repeat:
-            repeat.second = outcome
+    def do(self, occasion: Occasion, act: Callable[[Attempt], Outcome], attempt: Attempt) -> Outcome:
+        earlier = self._repeated(occasion)
+        work = self._unstored[attempt.ticket.run, attempt.ticket.token] = Work(occasion)
+        outcome = act(attempt)
+        if self._dead:  # It came as the handler reported progress, and was taken for a failure of that.
+            raise Crash
+        work.first = outcome
+        if earlier:
+            earlier.second = outcome
         return outcome
 
     def reply(self, occasion: Occasion, replies: list[Fields]) -> Fields:
@@ -120,10 +119,10 @@ class World:
             self._places[asking] = self._asked[occasion[0]]
             self._asked[occasion[0]] += 1
         reply = replies[min(self._places[asking], len(replies) - 1)]
-        return reply.get("again", reply) if self._repeat(occasion) else reply
+        return reply.get("again", reply) if self._repeated(occasion) else reply
 
-    def _repeat(self, occasion: Occasion) -> Lost | None:
-        return self.lost if self.lost and self.lost.occasion == occasion and not self.lost.second else None
+    def _repeated(self, occasion: Occasion) -> Work | None:
+        return next((work for work in self.lost if work.occasion == occasion and not work.second), None)
 
 
 class Sandbox(Engine):
@@ -139,6 +138,10 @@ class Sandbox(Engine):
         return _MockWorkshop(self._world)
 
     @cached_property
+    def crew(self) -> Crew:
+        return _OneHand()
+
+    @cached_property
     def pace(self) -> Pace:
         return _Unpaced()
 
@@ -151,7 +154,9 @@ class Sandbox(Engine):
 
 
 class _Store(FileStore):
-    def __init__(self, disk: MemoryDisk, definitions: dict[str, bytes], guard: Callable[[], None]) -> None:
+    def __init__(
+        self, disk: MemoryDisk, definitions: dict[str, bytes], guard: Callable[[Record], None]
+    ) -> None:
         super().__init__("/sandbox", disk)
         self._definitions = definitions
         self._before_commit = guard
@@ -162,17 +167,20 @@ class _Store(FileStore):
     def definition(self, digest: str) -> bytes | None:
         return self._definitions.get(digest)
 
-    def commit(self, process: str, record: Record) -> None:
-        self._before_commit()
-        super().commit(process, record)
+    def commit_all(self, process: str, records: Sequence[Record]) -> None:
+        for record in records:  # One at a time, since a crash may tear a write between any two.
+            self._before_commit(record)
+            super().commit_all(process, [record])
 
 
 class _Unpaced(Pace):
     def take_turn(self, task: TaskId, per_second: float) -> bool:
         return True
 
-    def is_quick(self, task: TaskId) -> bool:
-        return True
+
+class _OneHand(Crew):
+    def start(self, attempt: Attempt, done: Done) -> None:
+        done(attempt.run())
 
 
 class _Inline(Attempt):
@@ -206,10 +214,10 @@ class _MockWorkshop(Workshop):
         ticket = Ticket(graph.key, context.run.id, token.node, token.id, token.attempt, "", None)
         if replies := world.scenario.mocks.get(task):
             play = partial(_mock, context, world.reply(occasion, replies))
-            return _Inline(ticket, self._logbook, lambda mock: world.do(occasion, partial(play, mock)))
+            return _Inline(ticket, self._logbook, partial(world.do, occasion, play))
         _check_real(world.scenario, graph, token.node)
         real = super().prepare(context, progress, task_class)
-        return _Inline(ticket, self._logbook, lambda _: world.do(occasion, real.run))
+        return _Inline(ticket, self._logbook, partial(world.do, occasion, lambda _: real.run()))
 
 
 def _check_real(scenario: Scenario, graph: Graph, task: str) -> None:

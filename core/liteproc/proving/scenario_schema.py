@@ -3,11 +3,13 @@
 from typing import Any, get_args
 
 from liteproc.events import Status
+from liteproc.identity import MAX_KEY_LENGTH
 
 ACTS = "answer", "signal", "resume", "cancel", "wait", "expect"
 
 _TEXT = {"type": "string", "minLength": 1}
-_VALUES = {"type": "object"}
+_VALUES: dict[str, Any] = {"type": "object"}
+_KEY = {"type": ["string", "integer"], "minLength": 1, "maxLength": MAX_KEY_LENGTH}
 _CODE = {"type": ["integer", "string"]}
 
 
@@ -38,7 +40,7 @@ _STANDING = {
     "path": _about("Every task or state that it has entered.", {"type": "array", "items": _TEXT}),
     "error": _about("A part of the message.", _TEXT),
     "code": _about("The error's code.", _CODE),
-    "variables": _about("Those that are not named may have any value.", _VALUES),
+    "variables": _about("Those that are not named may have any value.", _VALUES | {"minProperties": 1}),
 }
 _OTHERS = {"type": "object", "minProperties": 1, "additionalProperties": _object(_STANDING, minProperties=1)}
 _EXPECT = _object(_STANDING | {"others": _about("Other entities, by machine/id.", _OTHERS)}, minProperties=1)
@@ -59,6 +61,7 @@ _STEP = _object(
         "expect": _EXPECT,
         "refused": _REFUSED,
     },
+    allOf=[{"not": {"type": "object", "required": ["expect", "refused"]}}],
     oneOf=[{"required": [act]} for act in ACTS],
     dependentRequired={
         "task": ["answer"],
@@ -71,7 +74,7 @@ _STEP = _object(
 
 _SETTING = {
     "process": _about("The topic, in an app with several graphs.", _TEXT),
-    "key": _about("The run's key, or the entity's id.", {"type": ["string", "integer"], "minLength": 1}),
+    "key": _about("The run's key, or the entity's id.", _KEY),
     "now": _about("When it starts, in ISO form. UTC, unless it has an offset.", _TEXT),
     "input": _VALUES,
     "mocks": {

@@ -143,12 +143,15 @@ class _Reader:
 
     def _graph(self, topic: str | None, place: Place) -> Graph:
         try:
-            return graph_in(self._catalog, self._definition, topic)
+            graph = graph_in(self._catalog, self._definition, topic)
         except DocumentError:
             raise
         except InputError as error:
             advice = "" if topic else ", in the field process"
             raise DocumentError([self._document.fault(place, f"{error}{advice}")]) from None
+        if topic not in (None, graph.key):
+            self._fault(place, f"these are the scenarios of {show(graph.key)}, and not of {show(topic)}")
+        return graph
 
     def _moment(self, text: str, place: Place) -> int:
         try:
@@ -200,7 +203,7 @@ class _Reader:
         except InputError as error:
             self._fault((*place, "wait"), str(error))
         expected = fields.get("expect", {})
-        named = [(("task",), expected.get("task"))]
+        named: list[tuple[Place, Any]] = [(("task",), expected.get("task"))]
         named += [(("path", n), name) for n, name in enumerate(expected.get("path", ()))]
         for inside, name in named:
             if name not in (None, PENDING) and name not in graph.nodes:

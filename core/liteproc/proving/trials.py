@@ -57,7 +57,7 @@ def _judge(theatre: Theatre, scenario: Scenario, taken: set[Route], crash_everyw
     faults = list(map(str, ending.faults))
     verdict = Verdict(scenario.graph.key, scenario.name, scenario.file, not faults, faults)
     if crash_everywhere and verdict.ok:
-        verdict.crashes = crashes.crash_everywhere(play, ending, calm.world.commits)
+        verdict.crashes = crashes.crash_everywhere(play, ending, calm.world)
         verdict.ok = not verdict.crashes.changes
     return verdict
 

@@ -22,10 +22,12 @@ def assert_never_told(site, *results):
 def test_a_secret_is_masked_in_exceptions_output_and_responses(site, server):
     handlers = """
     def blab(task):
-        import json, urllib.parse
+        import json, threading, urllib.parse
         secret = task.secrets["TOKEN"]
         print(secret, json.dumps(secret), urllib.parse.quote(secret))
         task.log.warning("%r", secret)
+        (stray := threading.Thread(target=open, args=[secret])).start()
+        stray.join()
         task.progress({"token": secret})
         raise ValueError(secret)
     """

@@ -61,11 +61,11 @@ def test_a_deadline_for_a_signal_is_not_waited_for_and_leads_to_on_timeout(site)
 @pytest.mark.parametrize("in_time", [True, False])
 def test_a_worker_wakes_runs_and_on_sigterm_gives_their_tasks_the_grace(site, action, in_time):
     site.define(
-        f"serviceTasks: [{{name: nap, sleep: 50ms}}, {{name: a, {action}}}, {{name: b, handler: mark}}]"
+        f"serviceTasks: [{{name: nap, sleep: 30m}}, {{name: a, {action}}}, {{name: b, handler: mark}}]"
     )
     worker = site.start("worker", "--grace", "1h" if in_time else "100ms")
-    with site.runner() as runner:
-        assert runner.run("job", key="k", wait=0).status == "waiting"
+    with site.runner(clock=an_hour_ago) as past:
+        assert past.run("job", key="k", wait=0).status == "waiting"
     site.held()
     worker.terminate()
     if in_time:

@@ -54,8 +54,11 @@ def database_credentials() -> list[str]:
 
 class Mask:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        forms = {form for secret in secrets if secret.strip() for form in _spellings(secret)}
-        self.forms = sorted(forms, key=len, reverse=True)  # One secret may be the start of another.
+        self.forms: list[str] = []
+        self.include(form for secret in secrets if secret.strip() for form in _spellings(secret))
+
+    def include(self, forms: Iterable[str]) -> None:
+        self.forms = sorted({*self.forms, *forms}, key=len, reverse=True)  # One may be the start of another.
 
     def text(self, text: str) -> str:
         pattern = self._pattern_for(text)

@@ -1,6 +1,7 @@
 """A task's log is whatever it prints: in whole lines, masked, and apart from the tasks beside it.
 
-While routing is on, sys.stdout and sys.stderr hand text to the `current` task, if there is one.
+While routing is on, sys.stdout and sys.stderr hand text to the `current` task, if there is one. Text from
+any other thread goes on to the real stream, without the secrets that tasks have been given.
 """
 
 import os
@@ -75,8 +76,9 @@ class Router:
 
     def write(self, data: str | bytes) -> int:
         if (write := current.get()) is None:
-            return self.stream.write(data)  # type: ignore[no-any-return]
-        write(data if isinstance(data, str) else str(data, errors="replace"))
+            self.stream.write(_strays.text(data) if isinstance(data, str) else data)
+        else:
+            write(data if isinstance(data, str) else str(data, errors="replace"))
         return len(data)
 
     def writelines(self, lines: Iterable[str | bytes]) -> None:
@@ -89,6 +91,13 @@ class Router:
 
 _users: set[object] = set()
 _switching = threading.Lock()
+_strays = Mask()
+
+
+def hide_from_strays(mask: Mask) -> None:
+    """A thread that a handler starts is no task's, and may print a secret or die with one in its error."""
+    with _switching:
+        _strays.include(mask.forms)
 
 
 def start_routing(user: object) -> None:
@@ -102,6 +111,8 @@ def start_routing(user: object) -> None:
 def stop_routing(user: object) -> None:
     with _switching:
         _users.discard(user)
+        if not _users:
+            _strays.forms = []
         for name in ("stdout", "stderr"):
             if not _users and isinstance(router := getattr(sys, name), Router):
                 _replace(name, router, router.stream)

@@ -14,7 +14,7 @@ from liteproc.work.attempt import Attempt, Logbook, Progress, Refusal, Ticket
 from liteproc.work.calls import Call
 from liteproc.work.handlers import Function, find_handler
 from liteproc.work.secrets import NO_MASK, Mask, database_credentials, read_secrets
-from liteproc.work.task_log import start_routing, stop_routing
+from liteproc.work.task_log import hide_from_strays, start_routing, stop_routing
 
 if TYPE_CHECKING:
     from liteproc.work.isolation import Pool
@@ -47,7 +47,7 @@ class Workshop:
             if graph.secrets:
                 # An alert must go out even when a missing secret is what it reports.
                 secrets = read_secrets(graph, required=token.role != "alert")
-                mask = Mask(secrets.values())
+                hide_from_strays(mask := Mask(secrets.values()))
             context.secrets = secrets
             if type(action) is not Handler:
                 return self._prepare_other(action, context, ticket, mask)

@@ -100,6 +100,7 @@ def test_a_jump_back_leaves_the_order_clear():
     ("fields", "words"),
     [
         ({"shell": "echo {{ name }}"}, "no template"),
+        ({"call": "p", "forEach": {"in": "rows"}}, "whole list"),
         (task(nextTask="pendingQueue"), "can only wait"),
         ({"set": {"a": "{{ inboundVariable.b }}"}}, 'Did you mean "inboundVariables"'),
         ({"set": {"a": "{{ localVariables.limt }}"}, "localVariables": {"limit": 1}}, 'Did you mean "limit"'),

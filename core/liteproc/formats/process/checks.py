@@ -103,6 +103,9 @@ def _field_findings(step: Step, salvaged: set[Place]) -> Iterator[Finding]:
         yield Finding((*step.place, "noOfRetries"), '"retry" counts the attempts already. Remove one of them')
     if "call" in task and isinstance(task.get("output"), dict):
         yield Finding((*step.place, "output"), "a child's variables are merged anyway. Remove this")
+    if "call" in task and "forEach" in task and "input" not in task:
+        message = 'each child would store all variables, the whole list included. Give it an "input"'
+        yield Finding((*step.place, "call"), message, warning=True)
     if "parallel" in task and step.lane is None and step.owner:
         yield Finding(
             (*step.place, "parallel"), 'a compensation has no branches. Use "call" for a process that has'

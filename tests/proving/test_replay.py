@@ -226,3 +226,19 @@ def look(task):
         "processes/m/handlers.py", handler.replace("    others =", "    task.entity('m/2')\n    others =")
     )
     assert "which it did not do when this signal was recorded" in space.run("replay", "m/1").out
+
+
+def test_delayed_and_cancelled_signals_replay(space, runner):
+    shutil.copytree(EXAMPLES / "microwave", space.folder / "processes/microwave")
+    for name in ["ButtonPressed", "DoorOpened", "DoorClosed", "ButtonPressed"]:
+        runner.signal(name, to="microwave/1")
+    runner.clock.now += HOUR
+    runner.tick()
+    rebuilt = runner.replay("microwave/1")
+    assert (rebuilt.ok, rebuilt.signals, rebuilt.state) == (True, 5, "Cooking Complete")
+    assert runner.replay("microwave").ok
+
+
+def test_a_definition_in_another_format_is_refused(define, runner, bank):
+    with pytest.raises(liteproc.InputError, match="another format"):
+        runner.replay("account/7", against=define(task("a")))

@@ -233,3 +233,21 @@ def test_a_list_of_replies_is_no_false_alarm_when_a_crash_reorders_elements(defi
     expect = {"variables": {"all": [{"n": 2}, {"n": 0}, {"n": 1}]}}
     verdict = play(True, mocks={"a": replies}, expect=expect)
     assert (verdict.faults, verdict.crashes.changes, verdict.crashes.twice) == ([], [], ["a"])
+
+
+def test_an_app_takes_its_hook_signal_through_every_crash(space, runner):
+    activities = {
+        "t": {"type": "trigger", "stats": {"id": "{t.input.data.id}"}},
+        "wait": {"type": "activity", "job": {"maps": {"paid": "{$self.hook.data.amount}"}}},
+    }
+    graph = {"subscribes": "bill", "activities": activities, "transitions": {"t": [{"to": "wait"}]}}
+    app = {"id": "shop", "version": "1", "graphs": [graph | {"hooks": {"bill.paid": [{"to": "wait"}]}}]}
+    space.write("processes/bill.json", {"app": app})
+    steps = [
+        {"signal": "bill.paid", "data": {"id": "B-2"}, "refused": "no job was waiting"},
+        {"signal": "bill.paid", "data": {"id": "B-1", "amount": 5}},
+    ]
+    scenario = {"input": {"id": "B-1"}, "steps": steps, "expect": DONE | {"variables": {"paid": 5}}}
+    space.write("processes/bill.scenarios.json", {"scenarios": {"it": scenario}})
+    [verdict] = runner.test(crash_everywhere=True).scenarios
+    assert (verdict.faults, verdict.crashes.points, verdict.crashes.changes) == ([], 2, [])

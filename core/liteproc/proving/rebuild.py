@@ -74,9 +74,9 @@ def rebuild(engine: Engine, head: Head, graph: Graph) -> Rebuilt:
     assert graph.machine
     graph = replace(graph, machine=replace(graph.machine, implicit_creation=None))  # That was recorded too.
     story = _story(engine, head.id)
-    start = next(story)
-    assert isinstance(start, Started)
-    step(graph, run := new_run(graph, head.id, start), start)
+    stored = next(story)
+    assert isinstance(stored, Run)
+    step(graph, run := new_run(graph, head.id, stored.start), stored.start)
     state, variables, count, first = run.state, run.variables, 0, None
     engine.workshop.check(graph)
     with closing(Workshop(lambda *_: None, engine.clock)) as workshop:
@@ -90,20 +90,20 @@ def rebuild(engine: Engine, head: Head, graph: Graph) -> Rebuilt:
             elif isinstance(item, Resumed):
                 variables = variables | item.variables
                 step(graph, run, Resumed(item.at, item.variables))
-    final = _differences(run, state, variables)
+    final = _differences(run, stored.state, stored.variables)
     return Rebuilt(
         not (first or final), f"{head.process}/{head.key}", count, first, final, run.state, run.variables
     )
 
 
-def _story(engine: Engine, run_id: str) -> Iterator[Started | Resumed | _Taken]:
-    """Its start, then the signals of whole transitions and people's corrections, as they took effect."""
+def _story(engine: Engine, run_id: str) -> Iterator[Run | Resumed | _Taken]:
+    """The entity, which advances as this is read. Then the signals of whole transitions, and corrections."""
     notes: list[Note] = []
     draft: list[Resumed | _Taken] = []
-    for _, _, record in engine.histories.retell(run_id, notes):
+    for _, run, record in engine.histories.retell(run_id, notes):
         event = record.event.resumed if isinstance(record.event, Recovered) else record.event
         if isinstance(event, Started):
-            yield event
+            yield run
         elif isinstance(event, Resumed) and event.variables:
             # An entry procedure that has no result yet will run again, and see the correction.
             draft.insert(len(draft) - bool(draft and _is_open(draft[-1])), event)

@@ -66,11 +66,13 @@ def replay_named(engine: Engine, name: str, last: int, against: str | None) -> R
         graph = graph_in(engine.catalog, os.path.abspath(against), key := key.partition("@")[0])
     else:
         key = (graph := engine.catalog.find(one.process if one else name)).key
-    if one and graph.machine:
+    if one and graph.machine and engine.catalog.load(one.definition).machine:
         return rebuild(engine, one, graph)
     heads = [one] if one else list(islice(pages(engine, Query(process=key, limit=PAGE)), last or None))
     if not heads:
         raise NotFound(f"no runs of {key} in {engine.store.location}, so there is nothing to replay")
+    if engine.catalog.load(heads[0].definition).flow != graph.flow:
+        raise InputError(f"{graph.file} is in another format than the runs of {key}. Name an edit of that")
     journals = ((head.id, [record.event for record in engine.store.records(head.id)]) for head in heads)
     differences = [found for run in journals if (found := replay_run(*run, engine.catalog.load, graph))]
     return Replayed(not differences, key, len(heads), summarise(differences, len(heads)), differences)

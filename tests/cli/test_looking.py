@@ -94,6 +94,7 @@ def test_definitions_as_documents(order):
     assert "packingService" in order.run("diagram", "orderProcess", "--format", "mermaid").out
     assert "def packingService(" in order.run("stubs", "orderProcess").out
     assert "states" in order.run("schema", "machine").json["properties"]
+    assert order.run("schema", "scenarios").json["title"] == "liteproc scenarios"
 
 
 def test_init_overwrites_nothing(space):

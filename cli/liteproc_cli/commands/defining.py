@@ -131,7 +131,9 @@ def _print_document(session: Session, name: str, text: str) -> None:
 
 def schema(
     session: Session,
-    kind: Annotated[Literal["process", "app", "machine"], Argument(description="Which format.")] = "process",
+    kind: Annotated[
+        Literal["process", "app", "machine", "scenarios"], Argument(description="Which kind of file.")
+    ] = "process",
 ) -> None:
-    """Print a format's JSON Schema, for editors."""
+    """Print the JSON Schema of a kind of file, for editors."""
     session.out.json(session.runner.schema(kind), indent=True)

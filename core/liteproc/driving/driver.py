@@ -214,12 +214,14 @@ class Driver:
         if not (ledger.held or self._intake.suspects):
             return
         try:
+            if self._suspends:
+                for held in ledger.held.values():
+                    if not (held.run.state or held.run.final or ledger.rests(held)):
+                        ledger.apply(held, Suspended(clock(), by_interrupt=True))
             self._dispatcher.stop_jobs()
-            for held in list(ledger.held.values()):
-                if self._suspends and not (held.run.state or held.run.final or ledger.rests(held)):
-                    ledger.apply(held, Suspended(clock(), by_interrupt=True))
-                    for number in list(held.jobs):
-                        ledger.apply(held, Abandoned(clock(), number))
+            for held in ledger.held.values():
+                for number in held.jobs if held.run.suspended else ():  # Handlers that cannot be stopped.
+                    ledger.apply(held, Abandoned(clock(), number))
                 self._park(held)
             self._intake.turn_away()
             ledger.settle(everything=True)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from liteproc.driving.errands import Errand, Fate, Outcome
 from liteproc.errors import Error, RunOwned
-from liteproc.events import Abandoned, Called, Event, Mail, Signalled, Ticked
+from liteproc.events import Abandoned, Admitted, Called, Event, Mail, Signalled, Ticked
 from liteproc.graph import Graph
 from liteproc.rules.notes import Note
 from liteproc.rules.state import Run, Token
@@ -150,7 +150,7 @@ class Ledger:
                 self.fresh.append(job)
         for sent in turn.sent:
             self.knock(sent.to, held if type(sent.event) is Called else None)
-        if run.due is not None and (run.due != due or type(event) is Ticked):
+        if run.due is not None and (run.due != due or isinstance(event, Ticked | Admitted)):
             self.set_timer(held)
         if turn.ignored and held.errands:
             held.ignored += turn.ignored

@@ -1,7 +1,7 @@
 """What can be told from definitions: their faults, their pictures, and the handlers that they need."""
 
 import os
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from liteproc.engine import Engine, Folder
 from liteproc.errors import Fault, InputError
@@ -19,10 +19,14 @@ def validate(engine: Engine, *processes: Folder) -> list[Fault]:
     return engine.catalog.validate([os.fspath(process) for process in processes])
 
 
-def schema(engine: Engine, kind: Kind = "process") -> dict[str, Any]:
-    """The JSON Schema of a format, for editors."""
+def schema(engine: Engine, kind: Kind | Literal["scenarios"] = "process") -> dict[str, Any]:
+    """The JSON Schema of a kind of file, for editors."""
+    if kind == "scenarios":
+        from liteproc.proving.scenario_schema import SCHEMA
+
+        return SCHEMA
     if kind not in (kinds := get_args(Kind.__value__)):
-        raise InputError(f"no format {show(kind)}. Use {either([*kinds])}")
+        raise InputError(f"no schema {show(kind)}. Use {either([*kinds, 'scenarios'])}")
     return format_of(kind).schema()
 
 

@@ -9,7 +9,7 @@ from liteproc import views
 from liteproc.driving.driver import Driver
 from liteproc.driving.errands import Errand, Outcome
 from liteproc.engine import Engine, Folder
-from liteproc.errors import EvaluationError, InputError, spell_place
+from liteproc.errors import Error, EvaluationError, InputError, spell_place
 from liteproc.events import Resumed, Started
 from liteproc.graph import Graph, Variables
 from liteproc.identity import keyed_id, random_id
@@ -17,6 +17,7 @@ from liteproc.inputs.times import duration_ms
 from liteproc.inputs.values import show
 from liteproc.rules.beginnings import computed_key, overlap_key
 from liteproc.rules.labels import tag_text
+from liteproc.rules.state import Run
 from liteproc.views import RunInfo
 from liteproc.work.results import BadResult, plain
 
@@ -153,19 +154,26 @@ def drive(
         from liteproc import background
 
         background.check(engine)
-    reported: list[Outcome] = []
-    driver = Driver(engine, jobs=1, wait_ms=duration_ms(wait), foreground=True, detach=detach)
-    driver.drive(iter(errands), reported.append)
-    by_errand = {id(outcome.errand): outcome for outcome in reported}
-    if any(id(errand) not in by_errand for errand in errands):
+    by_errand: dict[int, Outcome] = {}
+    last: dict[str, Run | None] = {errand.id: None for errand in errands}
+    troubles: list[Error] = []
+
+    def report(outcome: Outcome) -> None:
+        if outcome.errand:
+            by_errand[id(outcome.errand)] = outcome
+        elif outcome.error:
+            troubles.append(outcome.error)
+        if outcome.id in last and outcome.run:
+            last[outcome.id] = outcome.run  # Mail may bring the driver back to a run that it had let go.
+
+    Driver(engine, wait_ms=duration_ms(wait), foreground=True, detach=detach).drive(iter(errands), report)
+    if len(by_errand) < len(errands):
         raise KeyboardInterrupt  # It was stopped before it came to them.
-    if trouble := next((outcome.error for outcome in reported if outcome.error and not outcome.errand), None):
-        raise trouble
-    last = {outcome.id: outcome for outcome in reported if outcome.run}
+    if troubles:
+        raise troubles[0]
     outcomes = [by_errand[id(errand)] for errand in errands]
     for outcome in outcomes:
-        if outcome.id in last and not outcome.error:  # Mail may have brought the driver back to the run.
-            outcome.run = last[outcome.id].run
+        outcome.run = None if outcome.error else last[outcome.id]
     if detach and (unfinished := [outcome for outcome in outcomes if outcome.run and not outcome.run.final]):
         background.hand_over(engine, [outcome.id for outcome in unfinished], 1, wait)
         for outcome in unfinished:

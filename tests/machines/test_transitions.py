@@ -223,3 +223,13 @@ def test_a_signal_cannot_carry_a_secret(probe, leak):
     assert (entity.status, entity.error["code"]) == ("failed", "secret")
     store = probe.runner.store
     assert "hunter2" not in repr([*store.scan("probe"), *store.logs(entity.id), *store.pending()])
+
+
+@pytest.mark.parametrize("store_url", ["files"], indirect=True)
+def test_only_a_procedure_that_kills_its_runner_time_after_time_fails(probe):
+    deadly = "leak=__import__('os').kill(__import__('os').getpid(), 9)"
+    codes = [probe.run("signal", "Do", "--to", "probe/1", "--var", deadly).code]
+    while codes[-1] == -9:
+        codes.append(probe.run("tick").code)
+    assert codes == [-9] * 10 + [1]
+    assert probe.runner.resume("probe/1", skip=True).status == "waiting"

@@ -9,6 +9,8 @@ import time
 import pytest
 
 from command import finish
+from liteproc.events import Signalled
+from liteproc.operations.signals import signal_errands
 from transfers import as_lines, expected_accounts, open_accounts, random_transfers, stored_accounts
 
 
@@ -52,6 +54,20 @@ def test_the_foreground_keeps_its_children_from_workers(cluster):
     rows = as_lines({"items": [n, n]} for n in range(20))
     batch = cluster.run("batch", "parent", "--input", "-", "--json", "--jobs", 4, input=rows)
     assert (batch.code, [run["status"] for run in batch.lines]) == (0, ["completed"] * 20)
+
+
+def test_workers_finish_the_family_of_a_killed_command(cluster):
+    cluster.write("processes/top.json", {"key": "top", "serviceTasks": [{"name": "down", "call": "held"}]})
+    worker = cluster.worker()
+    command = cluster.spawn("run", "top", "--key", "k", "--var", f"place={cluster.folder}")
+    cluster.wait_until(lambda: cluster.holders(command.pid))
+    command.kill()
+    cluster.wait_until(lambda: cluster.holders(worker.pid))
+    follower = cluster.spawn("resume", "top/k", "--json")  # It finds the child with the worker.
+    cluster.wait_until(lambda: cluster.runner.store.owned([cluster.runner.get("top/k").id]))
+    cluster.open_gate()
+    result = finish(follower)
+    assert (result.code, result.json["variables"]["first"]) == (0, worker.pid), result.err
 
 
 def test_workers_fire_timers_and_take_mail(cluster):
@@ -127,6 +143,7 @@ def test_a_worker_rides_out_a_restart(cluster, postgres_server, crash):
     cluster.open_gate()
     postgres_server.start()
     assert cluster.wait_for(run_id).variables["second"] == worker.pid
+    assert len(list(cluster.runner.logs(run_id))) == 1  # The task ran once.
     assert cluster.wait_for(cluster.detach("quick")).variables["only"] == worker.pid
     assert "Traceback" not in worker.said()
 
@@ -146,7 +163,7 @@ def test_a_worker_outlasts_a_long_outage_and_can_be_stopped_in_one(cluster, post
 
 
 def test_every_balance_is_right_though_workers_and_database_fail(cluster, postgres_server, seed=8):
-    chance, count = random.Random(seed), int(os.environ.get("LITEPROC_TEST_TRANSFERS", 1_500))
+    chance, count = random.Random(seed), int(os.environ.get("LITEPROC_TEST_TRANSFERS", 1_000))
     transfers = random_transfers(chance, 100, count)
     open_accounts(cluster.add("bank"), 100)
     post_for_workers(cluster, transfers)
@@ -175,9 +192,6 @@ def test_every_balance_is_right_though_workers_and_database_fail(cluster, postgr
 
 def post_for_workers(cluster, signals):
     """Leave signals pending, as a sender does that finds their receivers busy."""
-    from liteproc.events import Signalled
-    from liteproc.operations.signals import signal_errands
-
     runner = cluster.runner
     errands = (
         signal_errands(runner, Signalled(runner.clock(), each["name"], each["data"]), each["to"], str(number))

@@ -9,8 +9,9 @@ from contextlib import suppress
 from queue import SimpleQueue
 from threading import Event, Thread
 from time import sleep
+from typing import override
 
-from liteproc.driving.driver import Driver
+from liteproc.driving.driver import MAX_OPEN, Driver
 from liteproc.driving.errands import Errand, Errands, Outcome, Report
 from liteproc.engine import Engine
 from liteproc.errors import StoreError
@@ -44,9 +45,14 @@ class Shift(Driver):
         self._over = Event()
         self._queue = Thread(target=self._hand_out, args=(jobs,), name="liteproc queue", daemon=True)
 
+    @override
     def stop(self, suspend: bool) -> bool:
         self.dismissed = True
         return super().stop(suspend)
+
+    @override
+    def _fit_window(self, round_s: float) -> None:
+        self._window = MAX_OPEN  # The queue has already measured out how much to take on.
 
     def work(self, report: Report) -> None:
         def finish(outcome: Outcome) -> None:

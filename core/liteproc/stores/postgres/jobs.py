@@ -30,6 +30,7 @@ from liteproc.stores.postgres.store import PostgresStore
 POLL_S = 0.25  # Timers fire on the poll.
 NOT_NOW_S = 0.5
 BRISK_S = 0.25
+MAX_SPARE = 16
 OUR_JOBS = "SELECT id FROM procrastinate_jobs WHERE worker_id = %(worker)s AND status = 'doing'"
 
 log = logging.getLogger("liteproc.jobs")
@@ -63,9 +64,9 @@ class Hand(JobManager):
     def drop(self, job: Job, done: bool) -> None:
         now = time.monotonic()
         if now - self.fetched_at.pop(job.id, now) > BRISK_S:
-            self._spare = 0
+            self._spare //= 2
         elif done:
-            self._spare, self._spare_until = self._spare + 1, now + BRISK_S
+            self._spare, self._spare_until = min(self._spare + 1, MAX_SPARE), now + BRISK_S
 
 
 class Dispatcher:
@@ -109,7 +110,7 @@ class Dispatcher:
         worker = Worker(
             app,
             queues=["liteproc"],
-            concurrency=self._jobs + max(self._jobs, 16),
+            concurrency=self._jobs + MAX_SPARE,
             fetch_job_polling_interval=POLL_S,
             update_heartbeat_interval=self._store.lease_s / 8,
             stalled_worker_timeout=self._store.lease_s,

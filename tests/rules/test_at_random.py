@@ -17,7 +17,7 @@ from process_documents import faults_of
 from random_processes import GIVEN, random_processes
 from rules_world import ROOT, World, linked
 
-SEEDS = int(os.environ.get("LITEPROC_TEST_SEEDS", "600"))
+SEEDS = int(os.environ.get("LITEPROC_TEST_SEEDS", "2000"))
 PARTS = 4
 MENDED = {"x": 1, "y": 2, "flag": True, "results": [], "kept": {}}  # Gets past every gateway and join.
 
@@ -148,13 +148,13 @@ class Ordeal(World):
         return events.Resumed(self.now, MENDED, True, settle)
 
     def bring_to_an_end(self):
-        for turn in range(3000):
-            if self.run.final:
+        for turn in range(20_000):
+            if self.run.final or (turn > 200 and self.is_hopeless()):
                 return
             if turn == self.random.choice([0, 30]) or turn == 60:
                 self.apply(events.Cancelled(self.now))
             self.help_along()
-        assert self.is_hopeless(), "no command gets it out"
+        raise AssertionError("no command gets it out")
 
     def is_hopeless(self):
         """Whether a compensation may fail however often it is tried, so that it needs an edit."""

@@ -171,7 +171,13 @@ class Directory:
 
     def mail(self, sender: Graph, to: str, event: Signalled | SignalWithdrawn) -> Mail:
         name, key = split_address(to)
-        graph = sender if name == sender.key else self.process(name, sender.folder)
+        try:
+            to_itself = name == sender.key and to == event.sender
+            graph = sender if to_itself else self.process(name, sender.folder)
+        except InputError:
+            if name != sender.key:
+                raise
+            graph = sender  # Its file is gone or broken, which stops no entity.
         if not graph.machine:
             raise InputError(f"{name} is no state machine, and an entry procedure can only signal entities")
         return self.address(graph, key, event)

@@ -85,12 +85,22 @@ def test_entities_are_keyed_by_machine_and_id(site):
 
 def test_an_entity_keeps_its_definition_until_it_is_moved(probe):
     probe.send("probe/1", "Close")
+    probe.send("probe/old", "Do")
     file = probe.folder / "processes/probe.yaml"
     file.write_text(file.read_text().replace("[Idle, Done]", "any"))
     runner = probe.open()
     assert runner.signal("Do", to="probe/1")[0].fate == "ignored"
+    runner.signal("Do", {"send": [["Close", {}, "probe/new"], say("a", "probe/new")]}, to="probe/old")
+    assert heard(probe, "new") == "a"
     runner.resume("probe/1", latest=True)
     assert runner.signal("Do", to="probe/1")[0].run.task == "Done"
+
+
+def test_entities_outlive_their_definition_file(probe):
+    probe.send("probe/1", "Do")
+    (probe.folder / "processes/probe.yaml").unlink()
+    probe.open().signal("Do", {"send": [say("a", "probe/2")]}, to="probe/1")
+    assert heard(probe, "2") == "a"
 
 
 def test_each_pair_holds_one_delayed_signal(probe):

@@ -33,6 +33,16 @@ def _advice(session: Session, run: RunInfo) -> Iterator[Advice]:
         yield "To try again:" if run.status == "failed" else "To go on:", ["resume", run.id]
         if run.status == "failed" and is_entity(session.runner, run.id):
             yield "To set its signal aside:", ["resume", run.id, "--skip"]
+    # A child's definition is its caller's copy, which never equals one that is found by name.
+    if run.status == "failed" and not run.parent and _was_edited(session, run):
+        yield (
+            "The run keeps its definition from before your edit. To adopt the new one:",
+            ["resume", run.id, "--latest"],
+        )
+
+
+def _was_edited(session: Session, run: RunInfo) -> bool:
+    return session.runner.catalog.was_edited(session.runner.locate(run.id).definition)
 
 
 def _advice_on(session: Session, run: RunInfo, wait: Wait) -> Iterator[Advice]:
@@ -48,7 +58,7 @@ def _advice_on(session: Session, run: RunInfo, wait: Wait) -> Iterator[Advice]:
             # With --task, pasting it twice cannot answer the next question too.
             yield reason, ["complete", run.id, "--task", task, *blanks]
         case "signal":
-            yield f"{task} waits for a signal{until}:", ["signal", details["signal"], "--to", run.id]
+            yield f"{task} waits for a signal{until}:", ["signal", details["signal"], "--to", run.id, *blanks]
         case "variables":
             yield "To go on, give what is missing:", ["resume", run.id, *blanks]
         case "pending":

@@ -23,11 +23,25 @@ COMMANDS = {
 }
 """By module: its heading in the help, and its commands. A function's name may have a trailing _."""
 
+ELSEWHERE_CALLED = {
+    "start": "run",
+    "retry": "resume",
+    "approve": "complete",
+    "stop": "cancel",
+    "status": "list",
+    "ls": "list",
+    "check": "validate",
+}
+"""What other tools call our commands. By spelling alone, both "start" and "status" would suggest "stats"."""
+
 LAST_WORDS_S = 3
 
 
 def dispatch(args: list[str]) -> None:
     """Only the command that was asked for is loaded and built, since each option costs start-up time."""
+    if args and (meant := ELSEWHERE_CALLED.get(args[0])):
+        typer.echo(f'liteproc: no command "{args[0]}". Did you mean "{meant}"?', err=True)
+        sys.exit(Exit.INPUT)
     homes = {name: module for module, (_, names) in COMMANDS.items() for name in names}
     asked = args[0] if args and args[0] in homes else None
     app = typer.Typer(

@@ -1,5 +1,6 @@
 """The arguments and options that several commands share, and how the shell completes them."""
 
+import os
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -30,6 +31,12 @@ def run_names(ctx: Any, incomplete: Any) -> list[tuple[str, str]]:
     return []
 
 
+def status_names() -> list[str]:
+    from liteproc.operations.queries import STATUSES
+
+    return list(STATUSES)
+
+
 def option(description: str, metavar: str | None = None, *names: str, **details: Any) -> Any:
     return Option(*names, description=description, metavar=metavar, **details)
 
@@ -47,7 +54,8 @@ Process = Annotated[str, PROCESS]
 RunName = Annotated[str, RUN]
 OfProcess = Annotated[str | None, option("Only this process's runs.", "KEY", autocompletion=process_names)]
 Statuses = Annotated[
-    list[str] | None, option("Only runs with this status. Repeatable.", "STATUS", "--status")
+    list[str] | None,
+    option("Only runs with this status. Repeatable.", "STATUS", "--status", autocompletion=status_names),
 ]
 VarsFile = Annotated[str | None, option("JSON or YAML variables; - is standard input.", "FILE", "--vars")]
 Assignments = Annotated[
@@ -79,6 +87,10 @@ Quiet = Annotated[
 def variables_in(file: str | None) -> Variables | None:
     if file is None:
         return None
+    if "=" in file and not os.path.exists(file):
+        raise liteproc.InputError(
+            f"--vars takes a file, and there is none called {file}. Did you mean --var?"
+        )
     from liteproc.inputs.variables import read_variables
 
     return read_variables(file)

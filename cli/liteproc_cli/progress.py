@@ -89,6 +89,8 @@ class _Steps:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._open: dict[tuple[str, int], Note] = {}  # By run and token.
+        self._entering: dict[str, str] = {}  # By entity: the signal and state whose procedure is under way.
+        self._deciding: tuple[str, int] | None = None  # The visit that is done, and not yet routed.
         self._first_run: str | None = None
         self._count = 0
         self._next_line = 0.0
@@ -96,11 +98,22 @@ class _Steps:
     def hear(self, run: Run, note: Note) -> None:
         kind, visit = note.kind, (run.id, note.token)
         self._first_run = self._first_run or run.id
+        in_gateway = kind == "failed" and self._deciding == visit
+        self._deciding = visit if kind == "completed" else None
+        # Whether a state was entered is known only from what follows its signal.
+        if kind != "started" and (entry := self._entering.pop(run.id, None)):
+            if note.failure:
+                self._open.pop(visit, None)
+                return self._show(run, kind, t"{entry:<20}  {_detail(run, note):dim}")
+            if kind != "stopped" and self._has_room():
+                self._show(run, "completed", entry)
         if kind == "started":
             self._open[visit] = note
         elif kind == "routed":
-            if note.signal and self._has_room():
-                self._show(run, "completed", t"{note.signal.name} → {note.target}")
+            if note.signal:
+                self._entering[run.id] = f"{note.signal.name} → {note.target}"
+        elif in_gateway:
+            self._show(run, kind, t"{_name(note):<20}  {'at its gateway':dim}")
         elif kind not in ("kept", "ignored", "committed"):
             self._open.pop(visit, None)
             if note.due and not note.values:  # A timer, which the command may stay for.

@@ -121,9 +121,10 @@ def _remarks(step: Step) -> Iterator[Text]:
 
 def _reasons(route: Route) -> Iterator[Text]:
     yield joined([joined([route.gateway, route.label], ": "), f"→ {route.target}"], " ")
-    condition = route.condition if route.condition not in (route.label, *route.values) else None
+    said = route.gateway, route.label, *route.values
+    condition = route.condition if route.condition not in said else None
     if grounds := joined([condition, _values(route.values)], ", with "):
-        yield t"{grounds:dim}"
+        yield t"{grounds if condition else t'with {grounds}':dim}"
 
 
 def _values(values: dict[str, object]) -> str:

@@ -16,8 +16,8 @@ MAX_PROBLEM_LINES = 1_000
 type OnRow = Callable[[RowResult], None]
 
 
-def run_stream(session: Session, noun: str, drive: Callable[[OnRow], Summary]) -> int:
-    """Drive a stream of runs or signals, and return its exit code."""
+def run_stream(session: Session, noun: str, drive: Callable[[OnRow], Summary], process: str = "") -> int:
+    """Drive a stream of signals, or of runs of this process, and return its exit code."""
     so_far, problems, began = Summary(), 0, monotonic()
 
     def on_row(row: RowResult) -> None:
@@ -43,6 +43,8 @@ def run_stream(session: Session, noun: str, drive: Callable[[OnRow], Summary]) -
     counts = summary.statuses
     failed = bool(others or summary.stopped_early or counts.keys() & {"failed", "rejected"})
     _print_totals(session, noun, summary, monotonic() - began, failed)
+    if process and not (summary.stopped_early or session.stopped_by):
+        _print_next_steps(session, process, summary)
     if session.stopped_code or failed:
         return session.stopped_code or Exit.FAILED
     if counts.keys() & {"waiting", "suspended", "interrupted"}:
@@ -58,3 +60,10 @@ def _print_totals(session: Session, noun: str, summary: Summary, seconds: float,
     if summary.stopped_early or session.stopped_by:
         why = "Stopped" if session.stopped_by else "Stopped after too many failures"
         session.err.line(f"{why}. The same command goes on with the rest.")
+
+
+def _print_next_steps(session: Session, process: str, summary: Summary) -> None:
+    if left := [status for status in ("failed", "waiting") if status in summary.statuses]:
+        channel = session.err if "failed" in left else session.progress
+        command = session.command("list", "--process", process, "--status", ",".join(left))
+        channel.line("", "To see the runs that are not done:", t"  {command:command}")

@@ -19,7 +19,11 @@ PAYMENT = {
 @pytest.mark.parametrize(
     ("schema", "value", "expected"),
     [
-        ({"items": {"type": "integer"}}, [1, 2.0, "3"], [((2,), 'expected a whole number, got "3"')]),
+        (
+            {"items": {"type": "integer"}},
+            [1, 2.0, "3"],
+            [((2,), 'expected a whole number, got "3". Remove its quotes')],
+        ),
         ({"required": ["a", "b"]}, {}, [((), 'the field "a" is missing'), ((), 'the field "b" is missing')]),
         (
             {"properties": {"handler": {}}, "patternProperties": {"^x-": {}}, "additionalProperties": False},

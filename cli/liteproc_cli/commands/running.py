@@ -1,10 +1,12 @@
 """The commands that start runs and move them on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from typer import Argument
 
-from liteproc import InputError
+from liteproc.errors import DocumentError, InputError, NotFound
 from liteproc.operations.running import WAIT
 from liteproc.views import RunInfo
 from liteproc_cli import options
@@ -34,11 +36,22 @@ def run(
 ) -> int:
     """Start a run, and stay until it ends or waits."""
     variables = variables_in(vars_file)
-    with watching(session):
+    with watching(session), _telling_every_fault(session, process):
         result = session.runner.run(
             process, variables, key=key, assignments=assignments or (), wait=wait, detach=detach
         )
     return _conclude(session, result, detach)
+
+
+@contextmanager
+def _telling_every_fault(session: Session, process: str) -> Iterator[None]:
+    """A start gives up at the first kind of fault. Only then is a whole review worth its time."""
+    try:
+        yield
+    except DocumentError, NotFound:
+        if errors := [fault for fault in session.runner.validate(process) if not fault.warning]:
+            raise DocumentError(errors) from None
+        raise
 
 
 def _conclude(session: Session, run: RunInfo, detached: bool = False) -> int:
@@ -186,6 +199,8 @@ def batch(
     """Start a run for each row. A repeat does only new and unfinished rows."""
     from liteproc_cli.streams import run_stream
 
+    with _telling_every_fault(session, process):
+        graph = session.runner.runnable(process)
     return run_stream(
         session,
         "row",
@@ -200,4 +215,5 @@ def batch(
             detach=detach,
             on_row=on_row,
         ),
+        graph.key,
     )

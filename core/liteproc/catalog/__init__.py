@@ -101,6 +101,14 @@ class Catalog:
                 self._graphs = {graph.definition: graph for graph in graphs} | self._graphs
         return self._graphs[ref]
 
+    def was_edited(self, ref: str) -> bool:
+        """Whether the file that this definition came from now holds another, sound one for its key."""
+        kept = self.load(ref)
+        with suppress(InputError):
+            present = self.find(kept.key)
+            return present.file == kept.file and present.definition != ref
+        return False
+
     def validate(self, names: Sequence[str] = ()) -> list[Fault]:
         """The errors and warnings of these processes and those that they call, or of all on the path."""
         from liteproc.catalog.review import review
@@ -112,8 +120,8 @@ class Catalog:
                 faults = (review([root], index, choose, True) for root, choose in located)
                 return list(dict.fromkeys(fault for some in faults for fault in some))
             if not index.listings:
-                advice = "Name their folder with --path or LITEPROC_PATH, or start with `liteproc init`"
-                raise NotFound(f"no definitions in {index.where()}. {advice}")
+                advice = " Name their folder with --path or LITEPROC_PATH, or start with `liteproc init`"
+                raise NotFound(f"no definitions in {index.where()}.{index.folder_above() or advice}")
             return review(index.listings, index, index.choose, True)
 
     def entries(self) -> list[Entry]:

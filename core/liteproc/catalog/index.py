@@ -55,12 +55,21 @@ class Index:
     def where(self) -> str:
         return ", ".join(one if os.path.exists(one) else f"{one} (no such folder)" for one in self._folders)
 
+    def folder_above(self) -> str:
+        """A hint for whoever has gone down into a project, where ./processes is no longer its folder."""
+        folder = os.getcwd()
+        while not self.listings and folder != (folder := os.path.dirname(folder)):
+            if os.path.isdir(found := os.path.join(folder, "processes")) and found not in self._folders:
+                return f" Did you mean --path {found}?"
+        return ""
+
     def _not_found(self, name: str) -> str:
         message = f"no process {show(name)} in {self.where()}."
         if offers := self._offers.get(key := name.rpartition("@")[0]):
             versions = sorted({version for version, _ in offers}, key=rank)
             return f"{message} {show(key)} has the versions {', '.join(clip(str(one)) for one in versions)}."
-        message += suggest(key or name, self._offers) or " Name its folder with --path or LITEPROC_PATH."
+        hint = suggest(key or name, self._offers) or self.folder_above()
+        message += hint or " Name its folder with --path or LITEPROC_PATH."
         if broken := [one.file for one in self.listings if not one.readable or not one.offers]:
             message += (
                 f" It may be in a broken file, which `liteproc validate` explains: {', '.join(broken[:5])}"

@@ -82,7 +82,7 @@ def guessed_offers(head: str) -> list[Offer]:
 
 def _field(names: str, text: str) -> list[str]:
     """The start of the value of each field with one of these names."""
-    return re.findall(rf"""(?<![\w$.-])(?:{names})["']?[ \t]*:[ \t]*["']?([^\s"',}}]*)""", text)
+    return re.findall(rf"""(?<![\w$.-])(?:{names})["']?[ \t\xa0]*:[ \t\xa0]*["']?([^\s"',}}]*)""", text)
 
 
 def _holds(members: Any, field: str) -> bool:

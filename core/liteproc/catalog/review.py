@@ -9,7 +9,7 @@ from typing import Any
 from liteproc.catalog.bundles import calls, pick
 from liteproc.catalog.index import UNKNOWN_VERSION, Choose, Index, twice
 from liteproc.catalog.shelf import Listing
-from liteproc.errors import DocumentError, Fault, InputError, Place
+from liteproc.errors import DocumentError, Fault, InputError, NotFound, Place
 from liteproc.formats import format_of
 from liteproc.graph import Graph, Handler
 from liteproc.inputs.documents import Document, read
@@ -19,7 +19,7 @@ from liteproc.inputs.values import show
 def review(listings: list[Listing], index: Index, choose: Choose, handlers: bool) -> list[Fault]:
     """The faults of these files and of all that they call, by file and line."""
     faults: list[Fault] = []
-    queue, handler_fault = list(listings), cache(_handler_fault)
+    queue, handler_error, told = list(listings), cache(_handler_error), set[str]()
     for listing in queue:
         assert listing.kind
         try:
@@ -37,8 +37,11 @@ def review(listings: list[Listing], index: Index, choose: Choose, handlers: bool
                 except InputError as error:
                     faults.append(document.fault(_place_of(name, document, node.place), str(error)))
             for place, name in _handlers(graph) if handlers else ():
-                if message := handler_fault(name, os.path.dirname(listing.file)):
+                trouble = handler_error(name, os.path.dirname(listing.file))
+                if trouble and (message := str(trouble)) not in told:
                     faults.append(document.fault(_place_of(name, document, place), message))
+                    if not isinstance(trouble, NotFound):
+                        told.add(message)  # A broken module is one fault, however many tasks use it.
     return sorted(dict.fromkeys(faults), key=lambda fault: (fault.file, fault.line or 0))
 
 
@@ -60,13 +63,13 @@ def _handlers(graph: Graph) -> list[tuple[Place, str]]:
     return [(node.place, node.action.name) for node in nodes if isinstance(node.action, Handler)]
 
 
-def _handler_fault(name: str, folder: str) -> str | None:
+def _handler_error(name: str, folder: str) -> InputError | None:
     from liteproc.work.handlers import find_handler
 
     try:
         find_handler(name, folder)
     except InputError as error:
-        return str(error)
+        return error
     return None
 
 

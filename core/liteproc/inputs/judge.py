@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
-from re import search
+from re import fullmatch, search
 from typing import Any
 
 from jsonschema import Draft202012Validator, FormatChecker
@@ -16,6 +16,7 @@ from liteproc.inputs.values import TYPE_WORDS, clip, either, show
 
 type Finding = tuple[Place, str]
 
+MAX_CHOICES = 12
 _BOUNDS = {
     "minimum": "at least {}",
     "maximum": "at most {}",
@@ -123,7 +124,10 @@ def _explain(error: Any) -> list[Finding]:
             known, patterns = error.schema.get("properties", {}), error.schema.get("patternProperties", ())
             unused = [name for name in known if name not in value]
             return [
-                ((*place, name), f"unknown field {show(name)}.{suggest(name, unused)}")
+                (
+                    (*place, name),
+                    f"unknown field {show(name)}.{suggest(name, unused) or _choice(name, unused)}",
+                )
                 for name in value
                 if name not in known and not any(search(pattern, name) for pattern in patterns)
             ]
@@ -139,6 +143,13 @@ def _explain(error: Any) -> list[Finding]:
     if list(error.relative_schema_path)[-2:-1] == ["propertyNames"] and isinstance(value, str):
         return [((*place, value), f"not a valid name: {_words(error)}")]
     return [(place, _words(error))]
+
+
+def _choice(name: str, fields: list[str]) -> str:
+    """What to write in place of a name that is no misspelling: it may be short for one, as "tasks" is."""
+    if longer := [field for field in fields if len(name) > 3 and name.casefold() in field.casefold()]:
+        return suggest(longer[0], longer)
+    return f" Use {either([show(field) for field in fields])}." if 0 < len(fields) <= MAX_CHOICES else ""
 
 
 def _words(error: Any) -> str:
@@ -192,15 +203,17 @@ def _expected(errors: list[Any]) -> str:
             types += listed
         else:
             choices += listed
-    wanted = [show(choice) for choice in choices[:12]] + [
+    wanted = [show(choice) for choice in choices[:MAX_CHOICES]] + [
         TYPE_WORDS.get(str(name), "another") for name in types
     ]
-    if len(choices) > 12:
-        wanted.append(f"{len(choices) - 12} more")
+    if len(choices) > MAX_CHOICES:
+        wanted.append(f"{len(choices) - MAX_CHOICES} more")
     message = f"expected {either(wanted or ['nothing'])}, got {show(value)}"
     names = [choice for choice in choices if isinstance(choice, str)]
     if isinstance(value, str) and (hint := suggest(value[:100], names)):
         return f"{message}.{hint}"
+    if isinstance(value, str) and {"integer", "number"} & set(types) and fullmatch(r"-?[0-9]+", value):
+        return f"{message}. Remove its quotes"
     return f"{message}. Put it in quotes" if "string" in types and isinstance(value, int | float) else message
 
 

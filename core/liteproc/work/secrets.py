@@ -35,11 +35,15 @@ def _read(secret: Secret, folder: str) -> str:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"{path} is larger than 1 MB, which is the limit.")
-        return content.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+        text = content.decode(json.detect_encoding(content))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text.") from None
+    end = len(text.rstrip(" \t\r\n"))
+    if text[end:].startswith((" ", "\t")):  # Nobody sees it, and only its author knows whether it counts.
+        raise InputError(f"{path} ends with a space. Remove it, or give the secret with env if it belongs.")
+    return text[:end]
 
 
 def database_credentials() -> list[str]:
@@ -96,7 +100,7 @@ class Mask:
 def _spellings(secret: str) -> set[str]:
     from urllib.parse import quote, quote_plus
 
-    raw = os.fsencode(secret)
+    raw = secret.encode(errors="surrogateescape")
     encoded = {quoter(raw, safe) for quoter in (quote, quote_plus) for safe in ("", "/", "!*'()")}
     escaped = {json.dumps(secret, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)}
     return {

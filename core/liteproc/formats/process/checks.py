@@ -30,11 +30,19 @@ _APPLIES_TO = {
     "forEach": tuple(ACTIONS),
 }
 _TWO_WAY = "expression", "onTrue", "onFalse"
+_HABITS = {  # By a field and the start of its mismatch: what its author was after.
+    ("command", 'expected a list, got "'): 'Write [program, argument, …], or use "shell"',
+    ("output", "expected text or an object, got ["): 'Did you mean "outputs"?',
+    ("compensate", 'expected an object, got "'): "Write an action, such as {handler: NAME}",
+    ("onFailure", 'expected an object, got "'): "Write an action, such as {handler: NAME}",
+    ("retry", "expected an object"): "Write {attempts: NUMBER}",
+    ("forEach", 'expected an object, got "'): "Write {in: EXPRESSION}",
+}
 
 
 def checked_graphs(document: Document, faults: list[Fault]) -> list[Graph]:
     process, mismatches = salvage(document.value)
-    faults += (document.fault(place, message) for place, message in mismatches)
+    faults += (document.fault(place, _with_advice(place, message)) for place, message in mismatches)
     if process is None:
         return []
     outline = Outline(process)
@@ -60,6 +68,13 @@ def checked_graphs(document: Document, faults: list[Fault]) -> list[Graph]:
             findings += variable_findings(graph, formulas.reads, silent)
     faults += (document.fault(found.place, found.message, warning=found.warning) for found in findings)
     return [graph]
+
+
+def _with_advice(place: Place, message: str) -> str:
+    for (field, start), advice in _HABITS.items():
+        if place[-1:] == (field,) and message.startswith(start):
+            return f"{message.removesuffix('.')}. {advice}"
+    return message
 
 
 def _process_findings(process: Fields) -> Iterator[Finding]:

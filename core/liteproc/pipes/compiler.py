@@ -45,14 +45,14 @@ class Compiler:
 
     def value(self, node: Any, place: Place) -> Value:
         """Compile a node to give plain JSON data, or MISSING. The result may share parts with the roots."""
-        if _is_reference(node):
+        if is_reference(node):
             return self._reference(node, place)
         plain = self._plain(node, place)
         return lambda context: plain(context, Allowance())
 
     def operand(self, node: Any, place: Place) -> Value:
         """Compile a node to give what a condition compares: NaN is not null, and a date is not text."""
-        if _is_reference(node) or _is_map(node) or isinstance(node, list):
+        if is_reference(node) or _is_map(node) or isinstance(node, list):
             return self.value(node, place)
         raw = self._raw(node, place)
 
@@ -101,10 +101,10 @@ class Compiler:
             return lambda context, allowance: {
                 key: found for key, field in fields if (found := field(context, allowance)) is not MISSING
             }
-        if _is_pipe(node) or _is_function(node):
+        if _is_pipe(node) or is_function(node):
             raw = self._raw(node, place)
             return lambda context, allowance: to_plain(raw(context, allowance))
-        return self._reference(node, place) if _is_reference(node) else _constant(to_plain(node))
+        return self._reference(node, place) if is_reference(node) else _constant(to_plain(node))
 
     def _raw(self, node: Any, place: Place) -> _Term:
         if not _is_pipe(node):
@@ -137,10 +137,10 @@ class Compiler:
         return follow
 
     def _cell(self, cell: Any, place: Place) -> _Term:
-        if _is_function(cell):
+        if is_function(cell):
             call = self._function(cell, place)
             return lambda context, allowance: call(context, allowance, [])
-        return self._reference(cell, place) if _is_reference(cell) else _constant(cell)
+        return self._reference(cell, place) if is_reference(cell) else _constant(cell)
 
     def _function(self, cell: str, place: Place) -> _Pipe:
         try:
@@ -188,7 +188,7 @@ class Compiler:
         return run if steps else _constant(MISSING)
 
     def _row(self, row: list[Any], place: Place, *, first: bool) -> _Row:
-        call = self._function(row[0], (*place, 0)) if _is_function(row[0]) else None
+        call = self._function(row[0], (*place, 0)) if is_function(row[0]) else None
         if not call and not first:
             self._report(
                 (*place, 0), "each row after the first must start with a function, such as {@math.abs}."
@@ -228,9 +228,9 @@ def _is_braced(node: Any) -> bool:
     return isinstance(node, str) and node.startswith("{") and re.fullmatch(_BRACED, node) is not None
 
 
-def _is_function(node: Any) -> bool:
+def is_function(node: Any) -> bool:
     return _is_braced(node) and node[1] == "@"
 
 
-def _is_reference(node: Any) -> bool:
+def is_reference(node: Any) -> bool:
     return _is_braced(node) and node[1] != "@"

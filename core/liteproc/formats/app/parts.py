@@ -9,7 +9,7 @@ from typing import Any
 from liteproc.errors import Fault, Place
 from liteproc.inputs.documents import Document
 from liteproc.inputs.schemas import Schema, schema_faults
-from liteproc.pipes.compiler import _is_function, _is_reference
+from liteproc.pipes.compiler import is_function, is_reference
 from liteproc.rules.labels import tag_text
 
 
@@ -45,12 +45,12 @@ class Part:
 
     @property
     def is_function(self) -> bool:
-        return _is_function(self.value)
+        return is_function(self.value)
 
     @property
     def steps(self) -> list[str]:
         """Those of a reference, which nothing else has."""
-        return self.text[1:-1].split(".") if _is_reference(self.value) else []
+        return self.text[1:-1].split(".") if is_reference(self.value) else []
 
     def schema(self) -> Schema | None:
         if not isinstance(self.value, dict | bool):

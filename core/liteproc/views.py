@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from liteproc.errors import JournalDamaged
 from liteproc.events import Failure, Status
 from liteproc.inputs.times import iso
 from liteproc.rules.state import Run, Token
 from liteproc.stores.contract import Head
-from liteproc.task import PrivateCopy
+from liteproc.task import private_copy
 
 if TYPE_CHECKING:
     from liteproc.driving.errands import Outcome
@@ -62,7 +63,7 @@ def describe(run: Run, owned: bool = False) -> RunInfo:
         process=start.process,
         version=run.version,
         key=start.key,
-        variables=PrivateCopy(run.variables),
+        variables=private_copy(run.variables),
         started=iso(start.at),
         parent=start.caller.run if start.caller else None,
         waits=[] if run.final else _waits(run)[:MAX_WAITS],
@@ -159,3 +160,12 @@ def result_of(engine: Engine, outcome: Outcome) -> RunInfo:
     if outcome.run:
         return describe(outcome.run)
     return read(engine, outcome.head or engine.locate(outcome.id))
+
+
+def with_children(engine: Engine, run: RunInfo) -> RunInfo:
+    """Give a caller the status of the work below it. For one run: a listing asks once for all its callers."""
+    if run.status == "waiting" and any(wait.kind == "child" for wait in run.waits):
+        from liteproc.callers import busy_callers
+
+        return replace(run, status=busy_callers(engine.store).get(run.id, run.status))
+    return run

@@ -1,15 +1,19 @@
 """Clues are what a person needs to mend a stopped run: what it last printed, and which values it lacks."""
 
 import re
+from itertools import islice
 
 from msgspec.structs import replace
 
 from liteproc.engine import Engine
-from liteproc.graph import UserTask
+from liteproc.expressions import Expression
+from liteproc.graph import Graph, UserTask, WaitFor
 from liteproc.operations.queries import get, logs
 from liteproc.operations.stories import Step, show
+from liteproc.rules.context import BUILT_IN_NAMES
+from liteproc.rules.state import Run, Token
 from liteproc.stores.contract import LogEntry
-from liteproc.views import RunInfo, Wait
+from liteproc.views import RunInfo, Wait, visit_name
 
 MAX_LINE = 500
 _ROOT_NAME = r"(?!localVariables\b)(?:(?:in|out)boundVariables\.)?(\w+)"
@@ -34,15 +38,31 @@ def last_words(engine: Engine, run: RunInfo, lines: int) -> LogEntry | None:
 
 
 def wanted_names(engine: Engine, run: str, wait: Wait) -> list[str]:
-    """The variables that a person is to give: a form's required fields, or those that a gateway read."""
-    if wait.kind == "answer":
-        graph = engine.catalog.load(engine.locate(run).definition)
-        action = (graph.nodes.get(wait.task) or graph.nodes[wait.task.rpartition("[")[0]]).action
-        form = action.form if isinstance(action, UserTask) else None
-        return list(form.source.get("required", ())) if form else []
+    """The variables that a person is to give: those that a schema requires, or that a gateway reads."""
+    if wait.kind in ("answer", "signal"):
+        graph, state = engine.histories.read(run)
+        tokens = (token for token in state.tokens.values() if visit_name(token) == wait.task)
+        return [name for token in islice(tokens, 1) for name in _awaited_names(graph, state, token)]
     if wait.kind == "pending":
         steps = (entry for entry in show(engine, run).history if isinstance(entry, Step))
         routes = [route for step in steps if step.task == wait.task for route in step.routes]
         paths = (re.match(_ROOT_NAME, path) for route in routes[-1:] for path in route.values)
         return list(dict.fromkeys(path[1] for path in paths if path))
     return list(wait.details.get("wants", ()))
+
+
+def _awaited_names(graph: Graph, run: Run, token: Token) -> list[str]:
+    node = graph.nodes[token.node]
+    match node.action:
+        case UserTask(form=schema) | WaitFor(payload=schema) if schema:
+            names = [*schema.source.get("required", ())]
+        case _:
+            names = []
+    if isinstance(node.action, WaitFor) and token.id in run.labels:
+        field = run.labels[token.id][1].partition("=")[0]  # By which a hook tells its own signal.
+        names += [field] if field and "." not in field else []
+    if token.role != "element":
+        conditions = (edge.when for edge in node.edges if isinstance(edge.when, Expression))
+        read = {name for condition in conditions for name in condition.required_names()}
+        names += [*node.outputs, *sorted(read - {*run.scopes[token.scope].variables, *BUILT_IN_NAMES})]
+    return list(dict.fromkeys(names))

@@ -1,7 +1,11 @@
 """Finding runs, and reading what they printed and published. Nothing here changes state."""
 
+import os
+import re
+import sys
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import Any, get_args
 
@@ -9,8 +13,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from liteproc import views
+from liteproc.callers import busy_callers
 from liteproc.engine import Engine
-from liteproc.errors import InputError, suggest
+from liteproc.errors import InputError, JournalDamaged, suggest
 from liteproc.events import Status, Tag
 from liteproc.inputs.times import iso, moment_ms
 from liteproc.inputs.values import either, show
@@ -46,10 +51,11 @@ def list_runs(
 
     `where` tests variables, through the index for those that a machine has as tags. A `limit` of 0 is none.
     """
-    wanted = _tags(where)
+    process, wanted = process_key(engine, process), _tags(where)
     indexed = _indexed_names(engine, process) if wanted else ()
     tags = [tag for tag in wanted if tag[0] in indexed] + ([(ASSIGNEE, assignee)] if assignee else [])
     tests = [tag for tag in wanted if tag[0] not in indexed]
+    callers = busy_callers(engine.store)
     heads = find_heads(
         engine,
         process,
@@ -63,21 +69,46 @@ def list_runs(
         metric_below=metric_below,
         after=after,
         limit=0 if tests else limit,
+        callers=callers,
     )
-    runs = (_info(engine, head, with_variables or bool(tests)) for head in heads)
-    return islice((run for run in runs if all(_has(run.variables, *test) for test in tests)), limit or None)
+    runs = (_info(engine, head, with_variables or bool(tests), callers) for head in heads)
+    matching = (run for run in runs if all(_has(run.variables, *test) for test in tests))
+    return islice(matching, at_most(limit))
+
+
+def at_most(limit: int) -> int | None:
+    if not isinstance(limit, int) or limit < 0:
+        raise InputError(f"a limit is a whole number, or 0 for all, and not {show(limit)}")
+    return min(limit, sys.maxsize) or None
+
+
+def process_key(engine: Engine, name: str | None) -> str | None:
+    """The key that runs are stored under. A process needs no definition on the path to have runs."""
+    if not name or not ("@" in name or os.path.isfile(name)):
+        return name
+    if engine.store.find(Query(process=name, with_pruned=True, limit=1)):
+        return name
+    key = engine.catalog.find(name).key
+    if name != key and not os.path.isfile(name):
+        raise InputError(f"runs are chosen by process, whatever their version. Write {key}")
+    return key
 
 
 def _indexed_names(engine: Engine, process: str | None) -> Collection[str]:
     for head in engine.store.find(Query(process=process, limit=1)) if process else ():
-        if not head.damage and (machine := engine.catalog.load(head.definition).machine):
-            return machine.tags
+        with suppress(JournalDamaged):
+            if not head.damage and (machine := engine.catalog.load(head.definition).machine):
+                return machine.tags
     return ()
 
 
-def _info(engine: Engine, head: Head, with_variables: bool) -> RunInfo:
+def _info(engine: Engine, head: Head, with_variables: bool, callers: Mapping[str, Status]) -> RunInfo:
     if with_variables and not head.damage:
-        return views.read(engine, head)
+        try:
+            run = views.read(engine, head)
+            return replace(run, status=callers.get(run.id, run.status)) if run.status == "waiting" else run
+        except JournalDamaged as error:
+            head = replace(head, damage=str(error))
     return views.outline(head, owned=head.status == "running")
 
 
@@ -108,17 +139,23 @@ def find_heads(
     metric_below: float | None = None,
     after: str | None = None,
     limit: int = 0,
+    callers: Mapping[str, Status] | None = None,
 ) -> Iterator[Head]:
-    """A head whose run is marked as running, but has no owner, says "interrupted"."""
+    """`callers` are the busy ones, for whoever may meet any."""
+    if isinstance(statuses, str):
+        raise InputError(f"statuses is a list. Write [{show(statuses)}]")
     if unknown := next((status for status in statuses if status not in STATUSES), None):
         raise InputError(f"no status {show(unknown)}.{suggest(unknown, STATUSES)} Use {either([*STATUSES])}")
-    if limit < 0:
-        raise InputError("a limit is a number of runs, or 0 for all")
+    stored: set[Status] = {"running" if status == "interrupted" else status for status in statuses}
+    most = at_most(limit)
+    page = min(most or PAGE, PAGE)
+    if callers and "running" in stored:
+        stored, page = {*stored, "waiting"}, PAGE
     low, high = _bound(metric_min, metric_above), _bound(metric_max, metric_below)
     query = Query(
         process=process,
         key=key,
-        statuses=tuple({"running" if status == "interrupted" else status for status in statuses}),
+        statuses=tuple(stored),
         started_since=None if since is None else moment_ms(since, engine.clock()),
         all_tags=_tags(tags),
         any_tags=_tags(any_tags),
@@ -126,10 +163,10 @@ def find_heads(
         metric_min=low,
         metric_max=high,
         after=engine.locate(after) if after else None,
-        limit=min(limit or PAGE, PAGE),
+        limit=page,
     )
-    found = (head for head in pages(engine, query) if not statuses or head.status in statuses)
-    return islice(found, limit or None)
+    found = (head for head in pages(engine, query, callers) if not statuses or head.status in statuses)
+    return islice(found, most)
 
 
 def _bound(included: float | None, excluded: float | None) -> tuple[float, bool] | None:
@@ -138,7 +175,8 @@ def _bound(included: float | None, excluded: float | None) -> tuple[float, bool]
     return (included, True) if included is not None else None if excluded is None else (excluded, False)
 
 
-def pages(engine: Engine, query: Query) -> Iterator[Head]:
+def pages(engine: Engine, query: Query, callers: Mapping[str, Status] | None = None) -> Iterator[Head]:
+    """Heads with the status that a user sees: "running" without an owner is "interrupted"."""
     store = engine.store
     while heads := store.find(query):
         running = [head.id for head in heads if head.status == "running"]
@@ -147,6 +185,8 @@ def pages(engine: Engine, query: Query) -> Iterator[Head]:
         for head in heads:
             if later := now.get(head.id):
                 yield replace(head, status="interrupted") if later.seq == head.seq else later
+            elif callers and head.status == "waiting" and head.id in callers:
+                yield replace(head, status=callers[head.id])
             else:
                 yield head
         if len(heads) != query.limit:
@@ -155,7 +195,7 @@ def pages(engine: Engine, query: Query) -> Iterator[Head]:
 
 
 def get(engine: Engine, run: str) -> RunInfo:
-    return views.read(engine, engine.locate(run))
+    return views.with_children(engine, views.read(engine, engine.locate(run)))
 
 
 def logs(engine: Engine, run: str, *, task: str | None = None, follow: bool = False) -> Iterator[LogEntry]:
@@ -171,7 +211,7 @@ def logs(engine: Engine, run: str, *, task: str | None = None, follow: bool = Fa
 def _entries(engine: Engine, run_id: str, task: str | None, follow: bool) -> Iterator[LogEntry]:
     seen = 0
     while True:
-        goes_on = follow and engine.store.owned([run_id])
+        goes_on = follow and _goes_on(engine, run_id)
         for entry in engine.store.logs(run_id, seen):
             seen = entry.at_ns
             if task in (None, entry.task.casefold()):
@@ -179,6 +219,19 @@ def _entries(engine: Engine, run_id: str, task: str | None, follow: bool) -> Ite
         if not goes_on:
             return
         time.sleep(FOLLOW_EVERY_S)
+
+
+def _goes_on(engine: Engine, run_id: str) -> bool:
+    """With workers, a run that nobody owns may only be queued for them."""
+    store = engine.store
+    if store.owned([run_id]):
+        return True
+    return engine.has_workers and (
+        bool(store.pending([run_id]))
+        or any(head.status == "running" for head in store.heads([run_id]).values())
+        or run_id in busy_callers(store)
+        or bool(store.owned([run_id]))
+    )
 
 
 class Announcement(Struct, frozen=True):
@@ -193,7 +246,7 @@ def events(
     engine: Engine, topic: str | None = None, *, after: str | int | None = None, follow: bool = False
 ) -> Iterator[Announcement]:
     """What graph apps published, in order. A consumer that keeps its last cursor misses nothing."""
-    if after is not None and not (str(after).isascii() and str(after).isdigit() and int(after) < 2**63):
+    if after is not None and not (re.fullmatch("[0-9]{1,19}", str(after)) and int(after) < 2**63):
         raise InputError(f"{show(after)} is no cursor. Give the `cursor` of the last event that you handled")
     cursor = None if after is None else int(after)
     while True:

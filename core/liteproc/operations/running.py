@@ -42,13 +42,25 @@ def run(
     name=value texts, typed by the input schema.
     """
     graph = engine.runnable(process)
+    if graph.machine and key is None:
+        advice = f"Create an entity with `liteproc signal EVENT --to {graph.key}/ID`"
+        raise InputError(f"{graph.key} is a state machine. {advice}")
     given = given_values(variables, assignments, graph.input_schema and graph.input_schema.source)
+    if graph.input_schema and not given and (found := graph.input_schema.mismatches(given)):
+        advice = "Give it with --var NAME=VALUE or --vars FILE"
+        raise InputError(f"{graph.key} refuses this input: {spell_mismatches(found).rstrip('.')}. {advice}")
     start = engine.new_start(graph, given)
     if key is not None:
-        start = replace(start, key=_rendered(str(key), start))
+        start = replace(start, key=_rendered(given_values({"key": str(key)})["key"], start))
     errand = start_errand(graph, start)
     engine.catalog.keep(graph)
-    return views.result_of(engine, drive(engine, [errand], wait, detach)[0])
+    return _drive_one(engine, errand, wait, detach)
+
+
+def _drive_one(engine: Engine, errand: Errand, wait: Duration, detach: bool) -> RunInfo:
+    left = views.result_of(engine, drive(engine, [errand], wait, detach)[0])
+    now = views.with_children(engine, left)
+    return left if now.status == "running" and not detach else now  # We left it waiting, whoever came next.
 
 
 def given_values(values: Variables | None, assignments: Sequence[str] = (), schema: Any = None) -> Variables:
@@ -134,7 +146,7 @@ def resume(
     if graph.definition != head.definition:
         engine.catalog.keep(graph)
         event = replace(event, definition=graph.definition, version=graph.version)
-    return views.result_of(engine, drive(engine, [Errand(head.id, resume=event)], wait, detach)[0])
+    return _drive_one(engine, Errand(head.id, resume=event), wait, detach)
 
 
 def _check_overrides(graph: Graph, given: Variables) -> None:

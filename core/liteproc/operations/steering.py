@@ -11,9 +11,11 @@ from liteproc.events import Answered, Cancelled, Event, Mail, Suspended
 from liteproc.graph import Call, Graph, UserTask, Variables
 from liteproc.identity import digest, random_id
 from liteproc.inputs.times import iso
+from liteproc.operations.queries import get
 from liteproc.operations.running import WAIT, Duration, drive, given_values, spell_mismatches
 from liteproc.rules.notes import Note
 from liteproc.rules.state import Run, Token
+from liteproc.rules.step import step
 from liteproc.stores.contract import Head
 from liteproc.views import RunInfo, visit_name
 
@@ -88,6 +90,8 @@ def complete(
         _check_same(token.node, sent, answer.values)
     elif deadline is not None and answer.at >= deadline:
         raise InputError(f"the deadline of {token.node} passed at {iso(deadline)}, so it takes no answer")
+    else:
+        _rehearse(engine, state.id, answer)
     _go_on(engine, [Errand(state.id, mail=mail), *errands], wait)
     if _is_read(engine, mail, ACTING_S):  # Of two answers at once, only one is taken.
         taken = (
@@ -95,7 +99,15 @@ def complete(
         )
         if isinstance(first := next(taken, None), Answered):
             _check_same(token.node, first, answer.values)
-    return views.read(engine, engine.locate(head.id))
+    return get(engine, head.id)
+
+
+def _rehearse(engine: Engine, run_id: str, answer: Answered) -> None:
+    """A task takes only one answer, so refuse one that its own outputs or gateway would fail on."""
+    graph, copy = engine.histories.read(run_id)
+    step(graph, copy, answer)
+    if (token := copy.tokens.get(answer.token)) and token.phase == "failed" and token.failure:
+        raise InputError(f"{token.node} cannot go on with this answer: {token.failure.message}")
 
 
 def _go_on(engine: Engine, errands: list[Errand], wait: Duration) -> RunInfo:
@@ -103,7 +115,7 @@ def _go_on(engine: Engine, errands: list[Errand], wait: Duration) -> RunInfo:
     for outcome in outcomes:
         if outcome.error and not isinstance(outcome.error, RunOwned):
             raise outcome.error
-    return views.read(engine, engine.locate(errands[-1].id))
+    return get(engine, errands[-1].id)
 
 
 def _family(engine: Engine, run_id: str) -> Iterator[tuple[Graph, Run]]:

@@ -9,6 +9,7 @@ from liteproc import events, views
 from liteproc.engine import Engine
 from liteproc.graph import Graph
 from liteproc.inputs.times import iso
+from liteproc.operations.queries import at_most
 from liteproc.rules.notes import Note
 from liteproc.views import RunInfo, error_of
 
@@ -61,10 +62,10 @@ class Story(Struct, frozen=True):
 def show(engine: Engine, run: str, *, limit: int = 200) -> Story:
     """A run with the last `limit` entries of its history, or all of them for 0."""
     head = engine.locate(run)
-    info = views.read(engine, head)
+    info = views.with_children(engine, views.read(engine, head))
     if head.pruned:
         return Story(info, None, [])
-    teller, notes = _Teller(head.started, limit), list[Note]()
+    teller, notes = _Teller(head.started, at_most(limit)), list[Note]()
     for graph, _, record in engine.histories.retell(head.id, notes):
         teller.hear(record.event)
         for note in notes:
@@ -76,8 +77,8 @@ def show(engine: Engine, run: str, *, limit: int = 200) -> Story:
 
 
 class _Teller:
-    def __init__(self, started: int, limit: int) -> None:
-        self.history: deque[Step | Remark] = deque(maxlen=limit or None)
+    def __init__(self, started: int, limit: int | None) -> None:
+        self.history: deque[Step | Remark] = deque(maxlen=limit)
         self.count = 0
         self._started = started
         self._open: dict[int, Step] = {}  # By token.

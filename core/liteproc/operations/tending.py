@@ -6,6 +6,7 @@ from time import monotonic
 from msgspec import Struct
 
 from liteproc import views
+from liteproc.callers import busy_callers
 from liteproc.driving.driver import Driver
 from liteproc.driving.errands import Errand, Errands, Outcome
 from liteproc.engine import Engine
@@ -13,7 +14,7 @@ from liteproc.errors import Error, RunOwned
 from liteproc.events import Resumed, Status
 from liteproc.inputs.times import duration_ms
 from liteproc.operations.batches import checked_jobs
-from liteproc.operations.queries import find_heads
+from liteproc.operations.queries import find_heads, process_key
 from liteproc.operations.running import WAIT, Duration
 from liteproc.stores.contract import Query
 from liteproc.views import RunInfo
@@ -48,7 +49,10 @@ def resume_all(
     on_run: OnRun | None = None,
 ) -> list[Tended]:
     """Resume every run with one of these statuses, the oldest first."""
-    heads = [head for head in find_heads(engine, process, statuses=statuses, limit=0) if not head.final]
+    found = find_heads(
+        engine, process_key(engine, process), statuses=statuses, callers=busy_callers(engine.store)
+    )
+    heads = [head for head in found if not head.final]
     errands = (
         Errand(head.id, resume=None if head.status == "running" else Resumed(engine.clock(), by_hand=True))
         for head in reversed(heads)

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from liteproc.callers import busy_callers
 from liteproc.engine import POSTGRES, Engine
-from liteproc.errors import InputError, NotFound
+from liteproc.errors import InputError, JournalDamaged, NotFound
 from liteproc.events import Completed, Failed
 from liteproc.graph import Graph, Variables
 from liteproc.inputs.times import duration_ms
-from liteproc.operations.queries import PAGE, pages
+from liteproc.operations.queries import PAGE, pages, process_key
 from liteproc.stores.contract import Head, Query
 
 if TYPE_CHECKING:
@@ -53,8 +54,8 @@ def stats(engine: Engine, process: str) -> Stats:
     graph = _known_graph(engine, process)
     statuses, errors = Counter[str](), Counter[tuple[Any, ...]]()
     messages: dict[tuple[Any, ...], str] = {}
-    for head in pages(engine, Query(process=graph.key, limit=10 * PAGE)):
-        statuses[head.status] += 1
+    for head in pages(engine, Query(process=graph.key, limit=10 * PAGE), busy_callers(engine.store)):
+        statuses["damaged" if head.damage else head.status] += 1
         if head.error:
             kind = (
                 head.task,
@@ -133,10 +134,13 @@ def prune(
     dry_run: bool = False,
 ) -> list[str]:
     """Remove final runs that finished longer ago than this, or than their `expire`. Return their ids."""
-    age_ms, now = duration_ms(older_than), engine.clock()
+    age_ms, now, process = duration_ms(older_than), engine.clock(), process_key(engine, process)
 
     def is_old(head: Head) -> bool:
-        keep_ms = None if head.pruned else engine.catalog.load(head.definition).keep_ms
+        try:
+            keep_ms = None if head.pruned else engine.catalog.load(head.definition).keep_ms
+        except JournalDamaged:
+            return False  # Its definition is lost, and may have said to keep it.
         return (head.finished or now) + (age_ms if keep_ms is None else keep_ms) <= now
 
     heads = pages(engine, Query(process=process, final=True, with_pruned=forget_keys, limit=10 * PAGE))

@@ -73,8 +73,9 @@ def _url(engine: Engine) -> str:
 def _as_cron(argv: list[str], stdin: bytes = b"") -> bytes:
     home = os.path.expanduser("~")
     env = {"HOME": home, "LOGNAME": getuser(), "PATH": crontab.CRON_PATH, "SHELL": "/bin/sh"}
+    folder = home if os.path.isdir(home) else os.sep  # A service's account often has no home.
     try:
-        done = subprocess.run(argv, input=stdin, env=env, cwd=home, capture_output=True, timeout=PATIENCE_S)
+        done = subprocess.run(argv, input=stdin, env=env, cwd=folder, capture_output=True, timeout=PATIENCE_S)
     except subprocess.TimeoutExpired:
         raise InputError(f"it hangs under cron's environment: no answer in {PATIENCE_S} s") from None
     if done.returncode:
@@ -141,6 +142,7 @@ def _some(items: list[str], between: str) -> str:
 
 
 def _lines(command: str, orders: Orders, graphs: dict[str, Graph], more_path: list[str]) -> Iterator[str]:
+    # Even tick has the path: a signal between entities finds its receiver's machine there.
     options = [word for folder in orders.folders if os.path.exists(folder) for word in ("--path", folder)]
     options += ["--state-dir", orders.state_dir] if orders.state_dir else ["--store", orders.store or ""]
     yield crontab.line(crontab.EVERY_MINUTE, [command, "tick", *options, "--quiet"], more_path)

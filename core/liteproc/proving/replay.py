@@ -16,17 +16,17 @@ from msgspec.structs import replace
 
 from liteproc import events
 from liteproc.engine import Engine
-from liteproc.errors import InputError, NotFound
+from liteproc.errors import InputError, JournalDamaged, NotFound
 from liteproc.events import Event, Started
 from liteproc.graph import Graph
-from liteproc.operations.queries import PAGE, pages
+from liteproc.operations.queries import PAGE, at_most, pages
 from liteproc.proving.course import Visit
 from liteproc.proving.differences import Difference, Telling, compare, summarise
 from liteproc.proving.rebuild import Rebuilt, rebuild
 from liteproc.proving.scenarios import graph_in
 from liteproc.rules.routes import TIMED_OUT
 from liteproc.rules.state import Phase, Token
-from liteproc.stores.contract import Query
+from liteproc.stores.contract import Head, Query
 
 type Addressed = (
     events.Began
@@ -56,8 +56,7 @@ class _Result(Struct):
 
 
 def replay_named(engine: Engine, name: str, last: int, against: str | None) -> Replayed | Rebuilt:
-    if last < 0:
-        raise InputError("--last is a number of runs, or 0 for all")
+    most = at_most(last)
     one = engine.locate(name) if "/" in name and not os.path.isfile(name) else None
     if one and one.pruned:
         raise InputError(f"run {one.id} was pruned, and its records with it")
@@ -68,14 +67,28 @@ def replay_named(engine: Engine, name: str, last: int, against: str | None) -> R
         key = (graph := engine.catalog.find(one.process if one else name)).key
     if one and graph.machine and engine.catalog.load(one.definition).machine:
         return rebuild(engine, one, graph)
-    heads = [one] if one else list(islice(pages(engine, Query(process=key, limit=PAGE)), last or None))
+    heads = [one] if one else list(islice(pages(engine, Query(process=key, limit=PAGE)), most))
     if not heads:
         raise NotFound(f"no runs of {key} in {engine.store.location}, so there is nothing to replay")
-    if engine.catalog.load(heads[0].definition).flow != graph.flow:
-        raise InputError(f"{graph.file} is in another format than the runs of {key}. Name an edit of that")
-    journals = ((head.id, [record.event for record in engine.store.records(head.id)]) for head in heads)
-    differences = [found for run in journals if (found := replay_run(*run, engine.catalog.load, graph))]
-    return Replayed(not differences, key, len(heads), summarise(differences, len(heads)), differences)
+    return _replay_all(engine, key, heads, graph)
+
+
+def _replay_all(engine: Engine, key: str, heads: list[Head], graph: Graph) -> Replayed:
+    differences, damage = [], []
+    for head in heads:
+        try:
+            journal = [record.event for record in engine.store.records(head.id)]
+            if head is heads[0] and engine.catalog.load(head.definition).flow != graph.flow:
+                advice = "Name an edit of that"
+                raise InputError(f"{graph.file} is in another format than the runs of {key}. {advice}")
+            if found := replay_run(head.id, journal, engine.catalog.load, graph):
+                differences.append(found)
+        except JournalDamaged as error:
+            damage.append(error)
+    if not (runs := len(heads) - len(damage)):
+        raise damage[0]
+    passed_over = f"; {len(damage):,} passed over as damaged" if damage else ""
+    return Replayed(not differences, key, runs, summarise(differences, runs) + passed_over, differences)
 
 
 def replay_run(

@@ -11,14 +11,14 @@ from msgspec import Struct
 
 from liteproc.catalog import Catalog
 from liteproc.errors import InputError, NotFound, TaskError, suggest
-from liteproc.events import Mail, Signalled, SignalWithdrawn
+from liteproc.events import Mail, Signalled, SignalWithdrawn, Started
 from liteproc.graph import Graph, Variables
 from liteproc.identity import keyed_id
 from liteproc.inputs.times import duration_ms
 from liteproc.inputs.values import show
 from liteproc.rules.outcomes import mismatch
 from liteproc.stores.contract import Head
-from liteproc.task import PrivateCopy, Task
+from liteproc.task import Task, private_copy
 from liteproc.work.results import plain
 from liteproc.work.secrets import Mask
 
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 type Tags = Mapping[str, Any] | Iterable[tuple[str, Any]]
 
 MACHINES_STAY_FRESH_S = 1
+MAX_ADDRESSES = 10_000
 
 
 class Event(Struct, frozen=True):
@@ -71,7 +72,7 @@ class EntryTask(Task):
     def __init__(self, entry: Entry, *task: Any) -> None:
         Task.__init__(self, *task)
         self.key = entry.key
-        self.event = Event(entry.signal.name, PrivateCopy(entry.signal.data))
+        self.event = Event(entry.signal.name, private_copy(entry.signal.data))
         self.replaying = entry.replaying
         self._entry = entry
         self._address = f"{entry.graph.key}/{entry.key}"
@@ -146,6 +147,7 @@ class Directory:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._machines: dict[tuple[str, str | None], tuple[float, Graph]] = {}
+        self._addresses: dict[tuple[Graph, str], tuple[str, Started]] = {}  # As fresh as the machines.
 
     def task_class(self, graph: Graph, run: Run, token: Token) -> Callable[..., Task]:
         assert run.transition
@@ -166,7 +168,7 @@ class Directory:
                 graph = (catalog := Catalog([beside], self._engine.store)).find(name)
             if graph.machine:
                 catalog.keep(graph)
-            self._machines[name, beside] = monotonic(), graph
+            self._machines[name, beside], self._addresses = (monotonic(), graph), {}
         return graph
 
     def mail(self, sender: Graph, to: str, event: Signalled | SignalWithdrawn) -> Mail:
@@ -183,11 +185,14 @@ class Directory:
         return self.address(graph, key, event)
 
     def address(self, graph: Graph, key: str, event: Signalled | SignalWithdrawn, mail_id: str = "") -> Mail:
-        creates = None
-        if isinstance(event, Signalled):
-            check_signal(graph, event)
-            creates = self._engine.new_start(graph, {}, key)
-        return Mail(mail_id, keyed_id(graph, key), graph.key, event, creates)
+        if not (known := self._addresses.get((graph, key))):
+            if len(self._addresses) >= MAX_ADDRESSES:
+                self._addresses = {}
+            known = self._addresses[graph, key] = keyed_id(graph, key), self._engine.new_start(graph, {}, key)
+        if not isinstance(event, Signalled):
+            return Mail(mail_id, known[0], graph.key, event)
+        check_signal(graph, event)
+        return Mail(mail_id, known[0], graph.key, event, known[1])
 
     def look_up(self, machine: str, **conditions: Any) -> list[Any]:
         from liteproc.operations.queries import find_heads

@@ -56,8 +56,8 @@ class Task:
         self.run_id = run_id
         self.attempt = attempt
         self.idempotency_key = idempotency_key
-        self.variables: dict[str, Any] = PrivateCopy(variables)
-        self.local: dict[str, Any] = PrivateCopy(local) if local else {}
+        self.variables: dict[str, Any] = private_copy(variables)
+        self.local: dict[str, Any] = private_copy(local) if local else {}
         self.secrets = secrets
         self._progress = progress
 
@@ -77,10 +77,7 @@ class PrivateCopy(dict[str, Any]):
     """A dict that copies each list or object on first sight, so data that nobody reads costs nothing."""
 
     __slots__ = ("_shared",)
-
-    def __init__(self, shared: dict[str, Any]) -> None:
-        dict.__init__(self, shared)
-        self._shared = shared
+    _shared: dict[str, Any]
 
     def __getitem__(self, name: str) -> Any:
         value = dict.__getitem__(self, name)
@@ -120,3 +117,9 @@ class PrivateCopy(dict[str, Any]):
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
         return dict, (self._copy_all(),)
+
+
+def private_copy(shared: dict[str, Any]) -> dict[str, Any]:
+    copy = PrivateCopy(shared)
+    copy._shared = shared
+    return copy

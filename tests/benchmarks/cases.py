@@ -13,7 +13,7 @@ UNTIL_DONE = {"exclusiveGateway": {"expression": "n == steps", "onTrue": "_end",
 
 
 def orders(bench, size):
-    return bench.write(f"orders-{size}.jsonl", *map(order, range(size)))
+    return bench.write(f"orders-{size}.jsonl", map(order, range(size)))
 
 
 def batch_of(bench, state, rows, *options):
@@ -50,9 +50,9 @@ def batch(bench):
 def steps(bench):
     size = 50_000
     bench.define("loop", COUNT | UNTIL_DONE)
-    given = bench.write("loop.json", order(0) | {"n": 0, "steps": size})
+    given = bench.write("loop.json", [order(0) | {"n": 0, "steps": size}])
     deposits = ({"name": "Deposit", "to": f"account/{n % 100}", "data": {"amount": n}} for n in range(size))
-    rows = bench.write("deposits.jsonl", *deposits)
+    rows = bench.write("deposits.jsonl", deposits)
     loop, signals, burr = bench.race(
         lambda: bench.liteproc(bench.fresh(), "run", "loop", "--vars", given),
         lambda: bench.liteproc(bench.fresh(), "signal", "--input", rows),
@@ -72,7 +72,7 @@ def against(work, ours, other, unit, at_most):
 
 
 def start(bench):
-    given, state, burr_state = bench.write("order.json", order(0)), bench.fresh(), bench.fresh()
+    given, state, burr_state = bench.write("order.json", [order(0)]), bench.fresh(), bench.fresh()
     script, burr, command, first, empty = bench.race(
         lambda: [python("liteproc"), bench.workloads / "one_order.py", state],
         lambda: bench.peer("burr", "burr_order.py", burr_state, 1),
@@ -87,7 +87,7 @@ def start(bench):
 
 
 def flat(bench):
-    given, one, many = bench.write("order.json", order(0)), bench.fresh(), bench.fresh()
+    given, one, many = bench.write("order.json", [order(0)]), bench.fresh(), bench.fresh()
     bench.time(batch_of(bench, one, orders(bench, 1)))
     bench.time(batch_of(bench, many, orders(bench, 100_000)))
     crowded = bench.folder / "crowded"
@@ -123,7 +123,7 @@ def flat(bench):
 def old_entity(bench):
     state, keys = bench.fresh(), count()
     rows = bench.write(
-        "history.jsonl", *[{"name": "Deposit", "to": "account/old", "data": {"amount": 1}}] * 100_000
+        "history.jsonl", [{"name": "Deposit", "to": "account/old", "data": {"amount": 1}}] * 100_000
     )
     bench.time(bench.liteproc(state, "signal", "--input", rows))
     old, new = bench.race(
@@ -140,7 +140,7 @@ def large_variable(bench):
     bench.define("loop", COUNT | UNTIL_DONE)
     bulk = {"rows": [{"id": n, "text": "x" * 76} for n in range(100_000)]}
     files = [
-        bench.write(f"beside-{len(extra)}-{size}.json", extra | {"n": 0, "steps": size})
+        bench.write(f"beside-{len(extra)}-{size}.json", [extra | {"n": 0, "steps": size}])
         for extra in (bulk, {})
         for size in (10_001, 1)
     ]
@@ -189,7 +189,7 @@ def features(bench):
         for width in 1, 16:
             loop = {"in": "items", "as": "item", "concurrency": width}
             bench.define(key := f"each{number}-{width}", {"name": "each", "forEach": loop, **action})
-            files = [bench.write(f"items-{n}.json", {"items": list(range(n))}) for n in (size, 1)]
+            files = [bench.write(f"items-{n}.json", [{"items": list(range(n))}]) for n in (size, 1)]
             figures += bench.race(
                 *(
                     lambda f=f, key=key: bench.liteproc(bench.fresh(), "run", key, "--vars", f, "--quiet")

@@ -68,8 +68,8 @@ class Bench:
     def fresh(self):
         return self.folder / f"state-{next(self._numbers)}"
 
-    def write(self, name, *values):
-        """A file of JSON Lines."""
+    def write(self, name, values):
+        """A file of JSON Lines. They are streamed, since a child's peak memory starts from ours."""
         path = self.folder / name
         with path.open("w") as file:
             file.writelines(json.dumps(value) + "\n" for value in values)

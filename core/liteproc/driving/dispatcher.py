@@ -70,12 +70,14 @@ class Dispatcher:
         """Whether the calling thread, in a signal handler, has interrupted one of our inline handlers."""
         return self._inline and get_ident() == self._thread
 
-    def offer(self, jobs: list[Job], first: bool = False) -> None:
+    def offer(self, jobs: list[Job]) -> None:
         for job in jobs:
             family = job.held.root or job.held
-            if not family.queue:
-                (self.waiting.appendleft if first or family.flying else self.waiting.append)(family)
-            family.queue.append(job)
+            if family.queue:
+                family.queue.append(job)
+            else:
+                family.queue = [job]
+                (self.waiting.appendleft if family.flying else self.waiting.append)(family)
 
     def next_start(self) -> float | None:
         """When a rate limit next lets a job through."""
@@ -109,40 +111,51 @@ class Dispatcher:
                 self._throttled.pop(task, None)
 
     def _start(self, job: Job, family: Held, first_in_line: bool = False) -> None:
-        engine, held, token = self._engine, job.held, job.token
-        node, task = held.graph.nodes[token.node], (held.graph.key, token.node)
-        if node.rate_per_second:
-            must_queue = task in self._throttled and not first_in_line
-            if must_queue or not engine.pace.take_turn(task, node.rate_per_second):
-                return self._throttled.setdefault(task, deque()).append(job)
-        if node.ask_on_crash:
-            self._ledger.apply(held, Began(engine.clock(), token.id))
-            engine.store.sync()
-            if held.error:
-                return None
-        task_class = engine.directory.task_class(held.graph, held.run, token) if held.run.state else Task
-        context = Context(held.graph, held.run, token)
-        attempt = job.attempt = self._prepare(context, partial(self._progress, job), task_class)
+        held, token = job.held, job.token
+        graph, run = held.graph, held.run
+        node = graph.nodes[token.node]
+        if node.rate_per_second and not self._has_turn(job, node.rate_per_second, first_in_line):
+            return
+        if node.ask_on_crash and not self._note_beginning(job):
+            return
+        task_class = self._engine.directory.task_class(graph, run, token) if run.state else Task
+        job.attempt = attempt = self._prepare(
+            Context(graph, run, token), partial(self._progress, job), task_class
+        )
         if attempt.manner != "function" or not (self._may_inline and _is_alone(held)):
             self._hand_over(job, family, attempt)
         elif self._slots == 1:
-            self._finish(job, self._call(job, attempt))
-        elif engine.pace.is_quick(task):
-            result = self._call(job, attempt)
-            engine.pace.record(task, monotonic() - attempt.began)
-            self._finish(job, result)
+            self._call(job, attempt)
+        elif self._engine.pace.is_quick(task := (graph.key, token.node)):
+            self._call(job, attempt, timed_as=task)
         else:
             self._hand_over(job, family, attempt)
 
-    def _call(self, job: Job, attempt: Attempt) -> Outcome:
+    def _has_turn(self, job: Job, per_second: float, first_in_line: bool) -> bool:
+        task = job.held.graph.key, job.token.node
+        if (first_in_line or task not in self._throttled) and self._engine.pace.take_turn(task, per_second):
+            return True
+        self._throttled.setdefault(task, deque()).append(job)
+        return False
+
+    def _note_beginning(self, job: Job) -> bool:
+        self._ledger.apply(job.held, Began(self._engine.clock(), job.token.id))
+        self._engine.store.sync()
+        return not job.held.error
+
+    def _call(self, job: Job, attempt: Attempt, timed_as: TaskId | None = None) -> None:
         try:
             self._inline = True
+            if self.closed:  # A signal came too early to interrupt the handler.
+                raise KeyboardInterrupt
             result = attempt.run()
         finally:
             self._inline, job.attempt = False, None
+        if timed_as:
+            self._engine.pace.record(timed_as, monotonic() - attempt.began)
         if self._trouble:
             raise self._trouble
-        return result
+        self._finish(job, result)
 
     def _hand_over(self, job: Job, family: Held, attempt: Attempt) -> None:
         def done(result: Outcome | BaseException) -> None:
@@ -169,7 +182,6 @@ class Dispatcher:
         del held.jobs[job.token.id]
         if monotonic() >= self.look_by:
             self._look_up()  # A cancel that came while it worked must not find the run moved on.
-        self._ledger.touched[held] = None
         self._ledger.apply(held, result)
 
     def collect(self, timeout_s: float = 0) -> None:
@@ -227,9 +239,9 @@ class Dispatcher:
 
 def _is_alone(held: Held) -> bool:
     """Whether its family has just one thing going on."""
-    run = held.run
-    if len(run.tokens) > 1 and (
-        len(run.tokens) > 8 or sum(token.phase != "joining" for token in run.tokens.values()) > 1
+    tokens = held.run.tokens
+    if len(tokens) > 1 and (
+        len(tokens) > 8 or sum(token.phase != "joining" for token in tokens.values()) > 1
     ):
         return False
-    return not (run.deadlines or held.parents) or (not run.deadlines and all(map(_is_alone, held.parents)))
+    return not held.run.deadlines and (not held.parents or all(map(_is_alone, held.parents)))

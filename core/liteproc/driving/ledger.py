@@ -11,6 +11,8 @@ from itertools import chain
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from liteproc.driving.errands import Errand, Fate, Outcome
 from liteproc.errors import Error, RunOwned
 from liteproc.events import Abandoned, Admitted, Called, Event, Mail, Signalled, Ticked
@@ -18,6 +20,7 @@ from liteproc.graph import Graph
 from liteproc.rules.notes import Note
 from liteproc.rules.state import Run, Token
 from liteproc.rules.step import step
+from liteproc.rules.turn import Turn
 from liteproc.stores.contract import Record
 
 if TYPE_CHECKING:
@@ -78,15 +81,12 @@ class Held:
         return any(job.attempt for job in self.jobs.values())
 
 
-class Job:
+class Job(Struct, eq=False):
     """One token's work. It is void once it has left `held.jobs`."""
 
-    __slots__ = ("attempt", "held", "token")
-
-    def __init__(self, held: Held, token: Token) -> None:
-        self.held = held
-        self.token = token
-        self.attempt: Attempt | None = None
+    held: Held
+    token: Token
+    attempt: Attempt | None = None
 
 
 UNFINISHED = Error("the last event was not stored")
@@ -114,12 +114,13 @@ class Ledger:
         return held
 
     def apply(self, held: Held, event: Event, mail: Mail | None = None) -> None:
+        self.touched[held] = None
         if held.error:
             return
-        run, due = held.run, held.run.due
-        self.touched[held] = None
         held.error = UNFINISHED
-        turn = step(held.graph, run, event, held.notes)
+        run = held.run
+        due = run.due
+        turn = step(held.graph, run, event, held.notes, explains=False)
         record = Record(
             run.id,
             run.seq,
@@ -133,8 +134,8 @@ class Ledger:
             run.tags,
             run.metric,
             mail.id if mail else None,
-            tuple(turn.sent),
-            tuple(turn.published),
+            tuple(turn.sent) if turn.sent else (),
+            tuple(turn.published) if turn.published else (),
             turn.about.node if turn.about else None,
         )
         if self._gathered is None:
@@ -148,15 +149,18 @@ class Ledger:
             if token.phase == "working":
                 job = held.jobs[token.id] = Job(held, token)
                 self.fresh.append(job)
-        for sent in turn.sent:
-            self.knock(sent.to, held if type(sent.event) is Called else None)
         if run.due is not None and (run.due != due or isinstance(event, Ticked | Admitted)):
             self.set_timer(held)
-        if turn.ignored and held.errands:
+        if turn.sent or turn.ignored or turn.stop or run.suspended:
+            self._follow_up(held, turn)
+
+    def _follow_up(self, held: Held, turn: Turn) -> None:
+        for sent in turn.sent:
+            self.knock(sent.to, held if type(sent.event) is Called else None)
+        if held.errands:
             held.ignored += turn.ignored
-        if turn.stop:
-            self._withdraw(held, turn.stop)
-        if run.suspended:
+        self._withdraw(held, turn.stop)
+        if held.run.suspended:
             self._withdraw(held, [number for number, job in held.jobs.items() if not job.attempt])
 
     @contextmanager

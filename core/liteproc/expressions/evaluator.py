@@ -86,6 +86,11 @@ class Evaluator(SimpleEval):  # type: ignore[misc]
             value = value.get(key) if type(value) is dict and type(key) is str else read(value, key)
         return value
 
+    def compare(self, node: ast.Compare) -> Any:
+        if len(signs := node.ops) > 1:
+            return self._eval_compare(node)
+        return OPERATORS[type(signs[0])](self.value_of(node.left), self.value_of(node.comparators[0]))
+
     def index(self, node: Index) -> Any:
         value = self.value_of(node.value)
         return None if value is None and node.null_safe else read(value, self.value_of(node.key))
@@ -165,7 +170,7 @@ class Evaluator(SimpleEval):  # type: ignore[misc]
 
 
 _NODES: dict[type[ast.AST], Callable[[Evaluator, Any], Any]] = {
-    ast.Compare: SimpleEval._eval_compare,
+    ast.Compare: Evaluator.compare,
     ast.BoolOp: SimpleEval._eval_boolop,
     ast.BinOp: SimpleEval._eval_binop,
     ast.UnaryOp: SimpleEval._eval_unaryop,

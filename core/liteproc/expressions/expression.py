@@ -40,7 +40,6 @@ class Expression:
         except IndexError:
             evaluator = Evaluator()
         evaluator.root = evaluator.names = names
-        outer_steps = budget.steps  # Looking a name up may itself evaluate an expression.
         budget.steps = MAX_STEPS
         try:
             value = evaluator.value_of(tree)
@@ -56,7 +55,6 @@ class Expression:
         ) as error:
             raise self._failure(error, names) from None
         finally:
-            budget.steps = outer_steps
             evaluator.root = evaluator.names = _NO_NAMES
             _idle.append(evaluator)
         return value

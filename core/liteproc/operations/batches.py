@@ -9,7 +9,7 @@ from liteproc.engine import Engine, Folder
 from liteproc.errors import InputError, suggest
 from liteproc.events import Signalled
 from liteproc.graph import Variables
-from liteproc.identity import digest, random_id
+from liteproc.identity import derived_id, digest, random_id
 from liteproc.inputs.times import duration_ms
 from liteproc.inputs.values import show
 from liteproc.operations.running import WAIT, Duration, start_errand
@@ -18,7 +18,7 @@ from liteproc.operations.streams import Numbering, RowResult, Source, Stream, Su
 from liteproc.stores.contract import Query
 
 MAX_JOBS = 5_000
-SIGNAL_FIELDS = "name", "to", "data", "id"
+SIGNAL_FIELDS = frozenset(("name", "to", "data", "id"))
 
 
 def batch(
@@ -50,7 +50,7 @@ def batch(
 
     def errands_of(_: int, values: Variables) -> tuple[Errand]:
         start = engine.new_start(graph, values, _key(values, key_field) if key_field else None, stream_name)
-        errand = start_errand(graph, start, stream_name and numbering.name(stream_name, start.digest))
+        errand = start_errand(graph, start, stream_name and _run_id(start.digest, stream_name, numbering))
         if detach:
             started.append(errand.id)
         return (errand,)
@@ -92,10 +92,16 @@ def _key(values: Variables, field: str) -> str:
     raise InputError(f"{field} is the key field, so it must be text or a whole number, and not {show(value)}")
 
 
+def _run_id(content: str, stream: str, numbering: Numbering) -> str:
+    return derived_id(stream, content, numbering.number(content))
+
+
 def _check_runs_remain(engine: Engine, stream: Stream, name: str) -> None:
     if before := engine.store.count(Query(batch=name, with_pruned=True)):
         numbering = Numbering()
-        ids = (numbering.name(name, digest(row.values)) for row in stream.rows() if row.values is not None)
+        ids = (
+            _run_id(digest(row.values), name, numbering) for row in stream.rows() if row.values is not None
+        )
         stream.refuse_gaps(
             before, sum(len(engine.store.heads(some)) for some in batched(ids, 500, strict=False))
         )
@@ -126,10 +132,10 @@ def signals(
 
 
 def _signal(values: Variables, now: int) -> tuple[Signalled, str | None]:
-    for field in values:
-        if field not in SIGNAL_FIELDS:
-            hint = suggest(field, SIGNAL_FIELDS) or ' Its own values go in "data".'
-            raise InputError(f"a signal has no field {show(field)}.{hint}")
+    if not SIGNAL_FIELDS.issuperset(values):
+        field = next(field for field in values if field not in SIGNAL_FIELDS)
+        hint = suggest(field, SIGNAL_FIELDS) or ' Its own values go in "data".'
+        raise InputError(f"a signal has no field {show(field)}.{hint}")
     name, to, data = values.get("name"), values.get("to"), values.get("data")
     if type(name) is not str or not (to is None or type(to) is str):
         raise InputError('a signal needs a "name" and, unless it is for a hook, a "to", both as text')
@@ -141,7 +147,10 @@ def _signal(values: Variables, now: int) -> tuple[Signalled, str | None]:
 def _signal_id(values: Variables, stream: str | None, numbering: Numbering) -> str:
     if values.get("id") not in (None, ""):
         return mail_id(values["id"])
-    return f"{stream}.{numbering.name(stream, digest(values))}" if stream else random_id()
+    if not stream:
+        return random_id()
+    content = digest(values)
+    return f"{stream}.{content}.{numbering.number(content)}."
 
 
 def _check_signals_remain(engine: Engine, stream: Stream, name: str) -> None:

@@ -27,6 +27,8 @@ type Source = Folder | Iterable[Variables]
 
 MAX_PROBLEMS = 1_000
 
+_REFUSALS: dict[type, str] = {Skipped: "skipped", RunOwned: "running"}
+
 
 class Summary(Struct):
     """Every row is counted once under `statuses`: as rejected or skipped, or else as its run stands.
@@ -143,30 +145,29 @@ class Stream:
 
     def _count_outcome(self, outcome: Outcome) -> None:
         errand, error = outcome.errand, outcome.error
-        self.open -= errand is not None
+        if errand:
+            self.open -= 1
         if not errand or errand.label is None:
             if isinstance(error, InputError | StoreError) and len(self.summary.problems) < MAX_PROBLEMS:
                 self.summary.problems.append((0, f"run {outcome.id}: {error}"))
-            return None
-        if error:
-            status = (
-                "skipped"
-                if isinstance(error, Skipped)
-                else "running"
-                if isinstance(error, RunOwned)
-                else "rejected"
-            )
-            return self._count(errand.label, status, str(error), outcome)
+        elif error:
+            self._count(errand.label, _REFUSALS.get(type(error), "rejected"), str(error), outcome)
+        else:
+            if errand.repeated and (errand.mail or not outcome.moved):
+                self.summary.repeated += 1
+            if (run := outcome.run or outcome.head) and run.error:
+                self.failures += outcome.moved
+                problem = f"run {outcome.id} failed at {run.task}: {run.error.message}"
+                self._count(errand.label, "failed", problem, outcome)
+            else:
+                self._count(
+                    errand.label, outcome.signal_fate if errand.mail else self._status(outcome), None, outcome
+                )
+
+    def _status(self, outcome: Outcome) -> str:
         run = outcome.run or outcome.head
         status = views.status_of(run, owned=not outcome.run) if run else "running"
-        if self.detaches and status == "interrupted":
-            status = "detached"
-        self.summary.repeated += errand.repeated and bool(errand.mail or not outcome.moved)
-        if errand.mail and status != "failed":
-            status = outcome.signal_fate
-        self.failures += status == "failed" and outcome.moved
-        problem = f"run {outcome.id} failed at {run.task}: {run.error.message}" if run and run.error else None
-        self._count(errand.label, status, problem, outcome)
+        return "detached" if self.detaches and status == "interrupted" else status
 
     def _count(self, line: int, status: str, problem: str | None, outcome: Outcome | None) -> None:
         summary = self.summary
@@ -186,10 +187,10 @@ class Numbering:
     def __init__(self) -> None:
         self._seen: dict[int, int] = {}
 
-    def name(self, stream: str, digest: str) -> str:
+    def number(self, digest: str) -> int:
         short = int(digest, 16)  # Half the memory of its text.
         number = self._seen[short] = self._seen.get(short, 0) + 1
-        return derived_id(stream, digest, number)
+        return number
 
 
 def _row(line: int, values: Variables) -> Row:

@@ -16,12 +16,13 @@ BUILT_IN_NAMES = (
     "$today",
     "$error",
 )
+_SPECIAL = frozenset((*BUILT_IN_NAMES, "$secrets"))
 
 
 class Context:
     """Maps names to values for expressions; pipes read its attributes."""
 
-    __slots__ = ("graph", "run", "secrets", "signal", "token", "variables")
+    __slots__ = ("_local", "graph", "run", "secrets", "signal", "token", "variables")
 
     def __init__(self, graph: Graph, run: Run, token: Token) -> None:
         self.graph = graph
@@ -29,16 +30,20 @@ class Context:
         self.token = token
         self.variables = run.scopes[token.scope].variables
         self.signal: Any = None  # The data of a signal that is being tried on this token.
+        self._local: Variables | None = None
         self.secrets: dict[str, str] | None = None  # Only the runner has them, for one attempt.
 
     def __getitem__(self, name: str) -> Any:
+        if name not in _SPECIAL:
+            return self.variables[name]
         match name:
             case "outboundVariables":
                 return self.token.outbound or {}
             case "inboundVariables":
                 return self.inbound
             case "localVariables":
-                return self.local
+                self._local = self.local if self._local is None else self._local
+                return self._local
             case "$run":
                 return {"id": self.run.id, "key": self.run.start.key}
             case "$task":

@@ -18,7 +18,7 @@ DRAFT = -1  # The scope of a transition.
 
 def on_signal(turn: Turn, signal: Signalled | SignalWithdrawn) -> None:
     run = turn.run
-    if isinstance(signal, SignalWithdrawn) or signal.due is not None:
+    if type(signal) is not Signalled or signal.due is not None:
         held = run.delayed.get(signal.sender or "")
         if held and held.due and held.due <= signal.at:  # Too late to take it back, tick or no tick.
             run.signals.append(replace(held, at=held.due))
@@ -26,7 +26,7 @@ def on_signal(turn: Turn, signal: Signalled | SignalWithdrawn) -> None:
 
 
 def _accept(run: Run, signal: Signalled | SignalWithdrawn) -> None:
-    if isinstance(signal, SignalWithdrawn):
+    if not isinstance(signal, Signalled):
         run.delayed.pop(signal.sender, None)
     elif signal.due is None:
         run.signals.append(signal)

@@ -65,9 +65,8 @@ def _start(turn: Turn, token: Token, node: Node) -> None:
     if run.steps > turn.graph.max_steps and token.role == "task":
         cause = f"the run has made {turn.graph.max_steps:,} steps, which is its maxSteps"
         return refuse(turn, token, Failure(f"{cause}. Does a loop never end?", "maxSteps"))
-    for name in () if looping else node.mandatory:
-        if variables.get(name) is None:
-            return refuse(turn, token, _missing(node, variables))
+    if node.mandatory and not looping and None in map(variables.get, node.mandatory):
+        return refuse(turn, token, _missing(node, variables))
     token.inbound = variables
     if turn.notes is not None:
         turn.note("started", token)

@@ -40,7 +40,8 @@ def follow_all(turn: Turn, token: Token, node: Node) -> bool:
 
 def _note_route(turn: Turn, token: Token, number: int, tried: tuple[Edge, ...]) -> None:
     draws = turn.run.draws
-    turn.note("routed", token, target=tried[-1].target, edge=number, values=_explain(turn, token, tried))
+    values = _explain(turn, token, tried) if turn.explains else None
+    turn.note("routed", token, target=tried[-1].target, edge=number, values=values)
     turn.run.draws = draws  # Telling the story must not change it.
 
 

@@ -44,7 +44,8 @@ def _failure(run: Run) -> tuple[Failure, str | None] | None:
 
 
 def take_stock(turn: Turn) -> None:
-    run, before = turn.run, turn.run.status
+    run = turn.run
+    before = run.status
     run.error = run.due = None
     if token := _active(run):
         run.task = PENDING if token.phase == "pending" else token.node

@@ -103,7 +103,7 @@ class Undo(Struct, frozen=True):
     variables: Variables
 
 
-class Transition(Struct):
+class Transition(Struct, gc=False):
     """One signal's way through a machine, with all the self-signals that it causes. It is all or nothing."""
 
     signal: Signalled
@@ -116,7 +116,7 @@ class Transition(Struct):
     mail: list[Mail] = []
 
 
-class Run(Struct):
+class Run(Struct, gc=False):
     id: str
     start: Started
     definition: str

@@ -19,9 +19,11 @@ from liteproc.rules.state import Run, Token
 from liteproc.rules.turn import Turn
 
 
-def step(graph: Graph, run: Run, event: events.Event, notes: list[Note] | None = None) -> Turn:
+def step(
+    graph: Graph, run: Run, event: events.Event, notes: list[Note] | None = None, explains: bool = True
+) -> Turn:
     """Apply an event. One that no longer applies, such as a stale timer or a late reply, changes nothing."""
-    turn = Turn(graph, run, notes)
+    turn = Turn(graph, run, notes, explains)
     run.seq += 1
     if event.at > run.now:
         run.now = event.at
@@ -38,7 +40,7 @@ def step(graph: Graph, run: Run, event: events.Event, notes: list[Note] | None =
 def _go_as_far_as_possible(turn: Turn) -> None:
     run, machine = turn.run, turn.graph.machine
     while not run.suspended:
-        if machine and not run.ending:
+        if machine and not (run.tokens or run.ending):
             entities.take_signals(turn, machine)
         if run.ready:
             if run.overlap and run.held_back:
@@ -65,7 +67,9 @@ def _take_back(turn: Turn, number: int, duration_ms: int = 0) -> Token | None:
 def _on_completed(turn: Turn, event: events.Completed) -> None:
     if token := _take_back(turn, event.token, event.duration_ms):
         run = turn.run
-        run.deaths, token.began, token.code, token.masked = 0, False, event.code, event.masked
+        run.deaths = 0
+        token.began = False
+        token.code, token.masked = event.code, event.masked
         if run.transition:
             entities.on_result(turn, token, run.transition, event)
         else:

@@ -10,11 +10,14 @@ from liteproc.rules.context import Context
 from liteproc.rules.notes import Kind, Note
 from liteproc.rules.state import Run, Scope, Token
 
+_ENDINGS = "completed", "retrying", "failed"
+
 
 class Turn(Struct, gc=False, eq=False):
     graph: Graph
     run: Run
     notes: list[Note] | None
+    explains: bool = True  # Whether a route's note has the values that decided it, which is costly.
     about: Token | None = None  # Whose result the event is,
     duration_ms: int = 0  # and how long that work took.
     work: list[Token] = []  # To start, once the turn is on disk.
@@ -82,8 +85,9 @@ class Turn(Struct, gc=False, eq=False):
     def note(self, kind: Kind, token: Token, **details: Any) -> None:
         if self.notes is None:
             return
-        if kind in ("completed", "retrying", "failed"):
-            worked = token is self.about
-            details["duration_ms"] = self.duration_ms if worked else self.run.now - token.entered
+        duration_ms = None
+        if kind in _ENDINGS:
+            duration_ms = self.duration_ms if token is self.about else self.run.now - token.entered
         element = token.index if token.role == "element" else None
-        self.notes.append(Note(kind, self.run.now, token.node, token.id, token.attempt, element, **details))
+        note = Note(kind, self.run.now, token.node, token.id, token.attempt, element, duration_ms, **details)
+        self.notes.append(note)

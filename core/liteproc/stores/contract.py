@@ -35,7 +35,7 @@ class Record(Stored, frozen=True):
     about: str | None = None  # The task whose result the event is.
 
 
-class Head(Struct, frozen=True, gc=False):
+class Head(Stored, frozen=True):
     """A run at a glance: its Started event and its last record."""
 
     id: str

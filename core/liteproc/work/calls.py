@@ -26,19 +26,19 @@ type Givens = tuple[dict[str, Any], dict[str, Any], dict[str, str]]
 
 
 class Call(Attempt):
-    manner: Manner = "function"
-
     def __init__(
         self,
         ticket: Ticket,
         logbook: Logbook,
         mask: Mask,
         handler: Function,
+        manner: Manner,
         task_class: Callable[..., Task],
         givens: Givens,
         progress: Progress,
     ) -> None:
         Attempt.__init__(self, ticket, logbook, mask)
+        self.manner = manner
         self._handler = handler
         self._progress = progress
         variables, local, secrets = givens
@@ -87,7 +87,7 @@ class Call(Attempt):
             self._progress(self.mask.value(plain(data, "the progress")))
 
     def _returned(self, result: Any, task: Task) -> Outcome:
-        if not isinstance(result, Reply):
+        if type(result) is dict or not isinstance(result, Reply):
             completed = self.completed(result)
         elif result.status == "success":
             completed = self.completed(result.data, self._code(result.code, 200))

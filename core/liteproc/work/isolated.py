@@ -53,4 +53,4 @@ def _attempt(job: Job, send: Callable[[object], None]) -> Attempt:
         handler = find_handler(job.handler, job.folder)
     except InputError as error:
         return Refusal(job.ticket, logbook, mask, str(error))
-    return Call(job.ticket, logbook, mask, handler, job.task_class, job.givens, send)
+    return Call(job.ticket, logbook, mask, handler, "function", job.task_class, job.givens, send)

@@ -39,13 +39,9 @@ def plain(data: Any, what: str = "the result") -> dict[str, Any]:
 def _copy(container: Any, levels: int, room: list[int]) -> Any:
     if not levels:
         raise _Unfit(f"contains itself, or is nested more than {MAX_DEPTH} levels deep")
-    copy: Any
-    items: Any
-    if is_dict := isinstance(container, dict):
-        copy, items = {}, container.items()
-    else:
-        copy, items = [None] * len(container), enumerate(container)
-    for key, value in items:
+    is_dict = isinstance(container, dict)
+    copy: Any = {} if is_dict else [None] * len(container)
+    for key, value in container.items() if is_dict else enumerate(container):
         size, kind = VALUE_SIZE, type(value)
         if is_dict:
             if type(key) is not str or not key.isascii():
@@ -60,8 +56,8 @@ def _copy(container: Any, levels: int, room: list[int]) -> Any:
                 value = _copy(value, levels - 1, room)
             elif type(value := _scalar(value)) is not float:
                 size += len(str(value))
-            room[0] -= size
-            if room[0] < 0:
+            room[0] = left = room[0] - size
+            if left < 0:
                 raise _Unfit(f"takes it past {MAX_SIZE >> 20} MB, which is the limit. Keep bulk in a file")
         except _Unfit as unfit:
             unfit.place.insert(0, key)

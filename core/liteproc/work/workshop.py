@@ -10,7 +10,7 @@ from liteproc.graph import Command, Graph, Handler, Http
 from liteproc.rules.context import Context
 from liteproc.stores.contract import LogEntry
 from liteproc.task import Task
-from liteproc.work.attempt import Attempt, Logbook, Progress, Refusal, Ticket
+from liteproc.work.attempt import Attempt, Logbook, Manner, Progress, Refusal, Ticket
 from liteproc.work.calls import Call
 from liteproc.work.handlers import Function, find_handler
 from liteproc.work.secrets import NO_MASK, Mask, database_credentials, read_secrets
@@ -42,29 +42,27 @@ class Workshop:
         node = graph.nodes[token.node]
         key = f"{run.start.nonce}-{token.id}"
         ticket = Ticket(graph.key, run.id, token.node, token.id, token.attempt, key, node.timeout_ms)
-        logbook, action, mask, secrets = self._logbook, node.action, NO_MASK, {}
+        mask = NO_MASK
+        secrets: dict[str, str] = {}
         try:
+            context.secrets = secrets
             if graph.secrets:
                 # An alert must go out even when a missing secret is what it reports.
-                secrets = read_secrets(graph, required=token.role != "alert")
+                secrets |= read_secrets(graph, required=token.role != "alert")
                 hide_from_strays(mask := Mask(secrets.values()))
-            context.secrets = secrets
-            if type(action) is not Handler:
+            if type(action := node.action) is not Handler:
                 return self._prepare_other(action, context, ticket, mask)
-            handler, is_async = _resolve(action.name, graph.folder)
+            handler, manner = _resolve(action.name, graph.folder)
             variables = context.variables if token.input is None else token.input
             givens = variables, context.local if node.local else {}, secrets
-            if node.timeout_ms is not None:
-                from liteproc.work.isolation import IsolatedCall, Job
+            if node.timeout_ms is None:
+                return Call(ticket, self._logbook, mask, handler, manner, task_class, givens, progress)
+            from liteproc.work.isolation import IsolatedCall, Job
 
-                job = Job(ticket, action.name, graph.folder, task_class, givens)
-                return IsolatedCall(job, logbook, mask, self._pool, progress)
-            call = Call(ticket, logbook, mask, handler, task_class, givens, progress)
-            if is_async:
-                call.manner = "coroutine"
-            return call
+            job = Job(ticket, action.name, graph.folder, task_class, givens)
+            return IsolatedCall(job, self._logbook, mask, self._pool, progress)
         except Error as error:
-            return Refusal(ticket, logbook, mask, str(error))
+            return Refusal(ticket, self._logbook, mask, str(error))
         finally:
             context.secrets = None
 
@@ -114,8 +112,9 @@ def _check(graph: Graph) -> None:
 
 
 @cache
-def _resolve(name: str, folder: str) -> tuple[Function, bool]:
+def _resolve(name: str, folder: str) -> tuple[Function, Manner]:
     from inspect import iscoroutinefunction
 
     handler = find_handler(name, folder)
-    return handler, iscoroutinefunction(handler) or iscoroutinefunction(type(handler).__call__)
+    is_async = iscoroutinefunction(handler) or iscoroutinefunction(type(handler).__call__)
+    return handler, "coroutine" if is_async else "function"

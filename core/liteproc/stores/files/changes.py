@@ -6,12 +6,14 @@ A run's lines may lie in several segments, which are read in no particular order
 from msgspec import Struct
 from msgspec.structs import replace
 
-from liteproc.events import Mail, Recovered, Resumed, Started, Tag
+from liteproc.events import Mail, Recovered, Resumed, Started, Tag, adoption
 from liteproc.stores.contract import Head, Record
 from liteproc.stores.files.lines import Note
 
 type Place = tuple[int, int, int, int]
 """Where a record is: its seq, segment, offset and length."""
+
+_NAMING = frozenset((Started, Resumed, Recovered))  # The events that may name a definition.
 
 
 class Entry(Struct, array_like=True, gc=False):
@@ -31,6 +33,12 @@ class Trail(Struct, gc=False):
     places: list[Place]
     start: Started | None = None
     redefined: tuple[int, Resumed] | None = None
+
+    def note_definition(self, record: Record) -> None:
+        if type(record.event) is Started:
+            self.start = record.event
+        elif (resumed := adoption(record.event)) and record.seq > (self.redefined or (0,))[0]:
+            self.redefined = record.seq, resumed
 
 
 class Letter(Struct, gc=False):
@@ -53,19 +61,14 @@ class Changes:
 
     def add_record(self, record: Record, segment: int, offset: int, length: int, stamp: int) -> None:
         self.bytes += length
-        seq, event = record.seq, record.event
         trail = self.trails.get(record.run)
         if trail is None:
             trail = self.trails[record.run] = Trail(record, [])
-        elif seq > trail.last.seq:
+        elif record.seq > trail.last.seq:
             trail.last = record
-        trail.places.append((seq, segment, offset, length))
-        if type(event) is Started:
-            trail.start = event
-        elif type(event) is Resumed or type(event) is Recovered:
-            resumed = event.resumed if isinstance(event, Recovered) else event
-            if resumed and resumed.definition and seq > (trail.redefined or (0,))[0]:
-                trail.redefined = seq, resumed
+        trail.places.append((record.seq, segment, offset, length))
+        if type(record.event) in _NAMING:
+            trail.note_definition(record)
         if record.consumed is not None:
             self._consume(record.consumed, record.run)
         if stamp:
@@ -74,7 +77,7 @@ class Changes:
                 self._send(mail, stamp + number, record.run)
             for each in record.published:
                 self.publications.append(
-                    (each.cursor, event.at, each.topic, record.run, segment, offset, length)
+                    (each.cursor, record.event.at, each.topic, record.run, segment, offset, length)
                 )
 
     def add_note(self, note: Note, segment: int, offset: int, length: int, stamp: int) -> None:

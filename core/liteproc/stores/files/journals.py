@@ -105,7 +105,7 @@ class Journals:
         if writer is None or writer.end == writer.synced:
             writer = self._begin_writing(process)
         for it in contents:
-            if (it.sent or it.published) if isinstance(it, Record) else it.posted:
+            if (it.sent or it.published) if type(it) is Record else isinstance(it, Note) and it.posted:
                 # Under the mutex, so that no line can appear later with an earlier stamp.
                 with self.locks.mutex():
                     return self._write(writer, contents, stamping=True)
@@ -179,19 +179,20 @@ class Journals:
             self.locks.close()
 
     def _write(self, writer: Writer, contents: Sequence[Record | Note], stamping: bool) -> None:
-        lines, offset = [], writer.end
+        lines, offset, stamp = [], writer.end, 0
         try:
             for content in contents:
                 if stamping:
                     content, text, stamp = self._stamped(content)
                 else:
-                    text, stamp = encode(content), 0
-                lines.append(line := frame(text, writer.synced))
+                    text = encode(content)
+                length = len(line := frame(text, writer.synced))
                 if isinstance(content, Record):
-                    self.changes.add_record(content, writer.number, offset, len(line), stamp)
+                    self.changes.add_record(content, writer.number, offset, length, stamp)
                 else:
-                    self.changes.add_note(content, writer.number, offset, len(line), stamp)
-                offset += len(line)
+                    self.changes.add_note(content, writer.number, offset, length, stamp)
+                lines.append(line)
+                offset += length
             writer.append(b"".join(lines))
         except BaseException:
             self._doubtful = True

@@ -78,7 +78,7 @@ class FileStore(Store):
                 for record in records:
                     if owned.get(record.run) != record.seq - 1:
                         raise StoreError(
-                            f"Record {record.seq} is not the next of run {record.run}, or not ours."
+                            f"Record {record.seq} is not the next of run {record.run}, or we do not own it."
                         )
                     owned[record.run] = record.seq
                     taken += 1

@@ -104,3 +104,17 @@ def test_a_damaged_run_stops_no_replay_of_others(space, define, open_runner):
     journal.write_bytes(journal.read_bytes().replace(b"first", b"fir5t"))
     with open_runner() as runner:
         assert runner.replay("p").summary == "no difference in 2 runs; 1 passed over as damaged"
+
+
+def test_a_lost_definition_takes_no_other_run_down(space, define, open_runner):
+    define(NOTE)
+    define(NOTE, key="q")
+    with open_runner() as runner:
+        lost = runner.run("p")
+        for file in (space.state / ".definitions").iterdir():
+            file.unlink()
+        sound = runner.run("q")
+    with open_runner() as runner:
+        assert [run.id for run in runner.list(where={"seen": True})] == [sound.id]
+        assert {run.id for run in runner.list(with_variables=True) if run.damage} == {lost.id}
+        assert runner.prune(0) == [sound.id]

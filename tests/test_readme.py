@@ -1,4 +1,4 @@
-"""The README is true: its files are written, its commands are run, and what it shows them print, they print."""
+"""The README is true: its files are written, and its commands print what it shows."""
 
 import re
 import shlex

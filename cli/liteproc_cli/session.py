@@ -4,7 +4,7 @@ import gc
 import os
 import re
 import sys
-from contextlib import ExitStack, redirect_stderr
+from contextlib import ExitStack
 from enum import IntEnum
 from functools import cached_property
 from typing import Self
@@ -42,12 +42,14 @@ class Session:
         while (nowhere := os.open(os.devnull, os.O_RDWR)) <= 2:
             os.set_inheritable(nowhere, True)  # Otherwise a journal could take a closed stream's place.
         self.out = Channel(os.dup(1), muted=quiet or json, essential=True)
-        self.err = Channel(2)
+        self.err = Channel(os.dup(2))
         self.progress = Channel(2, muted=True) if quiet else self.err
         os.dup2(nowhere if quiet else 2, 1)  # For good, since handlers may print until the very exit.
-        os.close(nowhere)
         if quiet:  # Only for the session, so that a crash is still told.
-            self._closing.enter_context(redirect_stderr(sys.stdout))
+            os.dup2(nowhere, 2)
+            self._closing.callback(os.dup2, self.err.fd, 2)
+            self._closing.callback(sys.stderr.flush)
+        os.close(nowhere)
 
     def __enter__(self) -> Self:
         return self

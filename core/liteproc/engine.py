@@ -9,7 +9,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Self
 
 from liteproc.catalog import Catalog
-from liteproc.errors import InputError, NotFound, StoreError
+from liteproc.errors import DocumentError, InputError, NotFound, StoreError
 from liteproc.events import Started
 from liteproc.graph import Graph, Variables
 from liteproc.histories import Histories
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 type Folder = str | os.PathLike[str]
 
 POSTGRES = "postgresql://", "postgres://"
+SHORTEST_ID = 4
 
 
 class Engine:
@@ -107,8 +108,14 @@ class Engine:
 
     def runnable(self, process: Folder) -> Graph:
         """The process of this name, with its handlers found."""
-        graph = self.catalog.find(os.fspath(process))
-        self.workshop.check(graph)
+        try:
+            graph = self.catalog.find(name := os.fspath(process))
+            self.workshop.check(graph)
+        except DocumentError, NotFound:
+            # That stopped at the first kind of fault. Only now is a whole review worth its time.
+            if errors := [fault for fault in self.catalog.validate([name]) if not fault.warning]:
+                raise DocumentError(errors) from None
+            raise
         return graph
 
     def new_start(
@@ -139,15 +146,25 @@ class Engine:
 
     def locate(self, name: str) -> Head:
         """The run that an id, a part of one, or process/key names."""
+        if not isinstance(name, str):
+            raise InputError(f"a run is named by text, such as its `id`, and not by {type(name).__name__}")
         splits = [(name[:at], name[at + 1 :]) for at, char in enumerate(name[:200]) if char == "/"]
-        queries = [Query(process=process, key=key, with_pruned=True, limit=1) for process, key in splits]
-        for query in queries or ([Query(id_part=name.lower(), with_pruned=True, limit=6)] if name else []):
-            match self.store.find(query):
-                case [head]:
+        for process, key in splits:
+            for head in self.store.find(Query(process=process, key=key, with_pruned=True, limit=1)):
+                return head
+        # A key without its process must not hit some other run, whose id happens to hold it.
+        keyed = self.store.find(Query(key=name, with_pruned=True, limit=1))
+        if not splits and len(name) >= SHORTEST_ID:
+            match self.store.find(Query(id_part=name.lower(), with_pruned=True, limit=6)):
+                case [head] if not keyed or head.id == name:
                     return head
-                case [_, *_] as heads:
+                case [_, _, *_] as heads if not keyed:
                     raise InputError(f"{show(name)} is part of several ids: {', '.join(h.id for h in heads)}")
-        advice = "A run is named by its id or as process/key; `liteproc list` shows them"
+        advice = (
+            f"Name a run as process/key, or by {SHORTEST_ID} or more characters of its id, as `list` shows"
+        )
+        if keyed:
+            advice = f"Did you mean {show(f'{keyed[0].process}/{name}')}?"
         raise NotFound(f"no run {show(name)} in {self.store.location}. {advice}")
 
     @contextmanager

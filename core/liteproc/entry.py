@@ -12,7 +12,7 @@ from msgspec import Struct
 from liteproc.catalog import Catalog
 from liteproc.errors import InputError, NotFound, TaskError, suggest
 from liteproc.events import Mail, Signalled, SignalWithdrawn, Started
-from liteproc.graph import Graph, Variables
+from liteproc.graph import Graph
 from liteproc.identity import keyed_id
 from liteproc.inputs.times import duration_ms
 from liteproc.inputs.values import show
@@ -231,9 +231,3 @@ def check_signal(graph: Graph, signal: Signalled) -> None:
         for schema in schemas:
             if failure := mismatch(schema, signal.data, "data"):
                 raise InputError(f"{signal.name} to {graph.key}: {failure.message}")
-
-
-def data_schema(graph: Graph, name: str) -> Variables | None:
-    """What is known about a signal's data."""
-    schemas = graph.machine.events.get(name, ()) if graph.machine else ()
-    return {"allOf": [schema.source for schema in schemas]} if schemas else None

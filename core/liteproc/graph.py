@@ -98,6 +98,7 @@ class WaitFor(Struct, frozen=True):
     when: Condition | None = None  # Tested with the signal's data as `context.signal`.
     payload: Schema | None = None
     correlation: Value | None = None  # Text by which a sender can find this run without opening others.
+    name: str | None = None  # The signal's, if it is the same in every run.
 
 
 class Sleep(Struct, frozen=True):

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from liteproc.operations import (
         batches,
         definitions,
+        examples,
         proving,
         queries,
         running,
@@ -39,10 +40,9 @@ if TYPE_CHECKING:
         upkeep,
     )
 else:
-    _NAMES = "batches definitions proving queries running signals steering stories tending upkeep"
-    batches, definitions, proving, queries, running, signals, steering, stories, tending, upkeep = map(
-        _Module, _NAMES.split()
-    )
+    batches, definitions, examples = map(_Module, ("batches", "definitions", "examples"))
+    proving, queries, running, signals = map(_Module, ("proving", "queries", "running", "signals"))
+    steering, stories, tending, upkeep = map(_Module, ("steering", "stories", "tending", "upkeep"))
 
 
 class Runner(Engine):
@@ -76,6 +76,7 @@ class Runner(Engine):
     prune = upkeep.prune
     migrate = upkeep.migrate
 
+    init = examples.init
     validate = definitions.validate
     diagram = definitions.diagram
     stubs = definitions.stubs

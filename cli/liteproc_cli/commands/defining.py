@@ -1,15 +1,14 @@
 """The commands that are about definitions, and run nothing."""
 
 import shlex
-import shutil
-from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec.structs import asdict
 from typer import Argument
 
-from liteproc.errors import InputError, spell_place, suggest
+from liteproc.errors import spell_place
 from liteproc.inputs.values import either
+from liteproc.operations.examples import home_of
 from liteproc_cli import options
 from liteproc_cli.options import flag, option
 from liteproc_cli.output import counted, mark
@@ -28,12 +27,6 @@ FIRST_STEPS = {
 }
 
 
-def _examples() -> Path:
-    """A wheel has them inside this package, and a checkout at its top."""
-    package = Path(__file__).parents[1]
-    return shipped if (shipped := package / "examples").is_dir() else package.parents[1] / "processes"
-
-
 def init(
     session: Session,
     example: Annotated[
@@ -44,19 +37,8 @@ def init(
     ] = "order",
 ) -> None:
     """Copy an example into ./processes. Nothing is overwritten."""
-    if example not in FIRST_STEPS:
-        raise InputError(
-            f'no example "{example}".{suggest(example, FIRST_STEPS)} Use {either([*FIRST_STEPS])}'
-        )
-    source = _examples() / example
-    # Each has a handlers.py, so only one can do without a folder.
-    target = Path(session.path[0] if session.path else "processes", "" if example == "order" else example)
-    names = [file.relative_to(source) for file in sorted(source.rglob("*")) if file.is_file()]
-    copied = {
-        str(target / name): _copy(source / name, target / name)
-        for name in names
-        if "__pycache__" not in name.parts
-    }
+    into = session.path[0] if session.path else "processes"
+    copied, target = session.runner.init(example, into), home_of(example, into)
     place = f" --path {shlex.quote(session.path[0])}" if session.path else ""
     steps = (step.format(shlex.quote(str(target))) for step in FIRST_STEPS[example])
     commands = [step + place if step.startswith("liteproc") else step for step in steps]
@@ -68,16 +50,6 @@ def init(
         for file, is_new in copied.items()
     )
     session.out.line("", "Next:", *(t"  {command:command}" for command in commands))
-
-
-def _copy(source: Path, target: Path) -> bool:
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if is_new := not target.exists(follow_symlinks=False):
-            shutil.copy(source, target)
-    except OSError as error:
-        raise InputError(f"{error.filename or target} cannot be created: {error.strerror}") from None
-    return is_new
 
 
 def validate(

@@ -1,12 +1,10 @@
 """The commands that start runs and move them on."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 from typer import Argument
 
-from liteproc.errors import DocumentError, InputError, NotFound
+from liteproc.errors import InputError
 from liteproc.operations.running import WAIT
 from liteproc.views import RunInfo
 from liteproc_cli import options
@@ -36,22 +34,11 @@ def run(
 ) -> int:
     """Start a run, and stay until it ends or waits."""
     variables = variables_in(vars_file)
-    with watching(session), _telling_every_fault(session, process):
+    with watching(session):
         result = session.runner.run(
             process, variables, key=key, assignments=assignments or (), wait=wait, detach=detach
         )
     return _conclude(session, result, detach)
-
-
-@contextmanager
-def _telling_every_fault(session: Session, process: str) -> Iterator[None]:
-    """A start gives up at the first kind of fault. Only then is a whole review worth its time."""
-    try:
-        yield
-    except DocumentError, NotFound:
-        if errors := [fault for fault in session.runner.validate(process) if not fault.warning]:
-            raise DocumentError(errors) from None
-        raise
 
 
 def _conclude(session: Session, run: RunInfo, detached: bool = False) -> int:
@@ -199,8 +186,7 @@ def batch(
     """Start a run for each row. A repeat does only new and unfinished rows."""
     from liteproc_cli.streams import run_stream
 
-    with _telling_every_fault(session, process):
-        graph = session.runner.runnable(process)
+    graph = session.runner.runnable(process)
     return run_stream(
         session,
         "row",

@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 
 from liteproc.catalog.index import rank
 from liteproc.catalog.shelf import digest_of
-from liteproc.errors import Fault, StoreError
+from liteproc.errors import Fault, JournalDamaged, StoreError
 from liteproc.formats import Kind, format_of
 from liteproc.graph import Call, Graph, Node
 from liteproc.inputs.documents import Document
@@ -43,7 +43,9 @@ def pack(sources: list[Source]) -> bytes:
 def unpack(digest: str, content: bytes | None, location: str) -> list[Source]:
     if content is None or digest_of(content) != digest:
         state = "missing from" if content is None else "damaged in"
-        raise StoreError(f"definition {digest} is {state} {location}. Starting it unchanged stores it again")
+        raise JournalDamaged(
+            f"definition {digest} is {state} {location}. Starting it unchanged stores it again"
+        )
     bundle = msgspec.json.decode(content, type=_Bundle)
     if bundle.format > FORMAT:
         raise StoreError(

@@ -8,10 +8,11 @@ from msgspec import Struct
 from liteproc import views
 from liteproc.driving.errands import Errand, Fate
 from liteproc.engine import Engine
-from liteproc.errors import InputError, NotFound
+from liteproc.errors import InputError, NotFound, suggest
 from liteproc.events import Mail, Signalled
 from liteproc.graph import Graph, Variables, WaitFor
 from liteproc.identity import derived_id, random_id
+from liteproc.inputs.schemas import Schema
 from liteproc.inputs.values import show
 from liteproc.operations.running import WAIT, Duration, drive, given_values
 from liteproc.rules.labels import hook_labels
@@ -40,14 +41,30 @@ def signal(
 
     With an `id`, a repeat changes nothing.
     """
-    schema = None
-    if assignments and to:
-        from liteproc.entry import data_schema
-
-        schema = data_schema(_receiver(engine, to)[0], name)
-    event = Signalled(engine.clock(), name, given_values(data, assignments, schema))
+    given = given_values(data, assignments)
+    if assignments and (schemas := _schemas(engine, name, given, to)):
+        given = given_values(data, assignments, {"allOf": [schema.source for schema in schemas]})
+    event = Signalled(engine.clock(), name, given)
     errands = signal_errands(engine, event, to, random_id() if id is None else mail_id(id))
     return [Delivery(views.result_of(engine, one), one.signal_fate) for one in drive(engine, errands, wait)]
+
+
+def _schemas(engine: Engine, name: str, data: Variables, to: str | None) -> Sequence[Schema]:
+    """What the receiver says of a signal's data."""
+    if to is None:
+        heads = engine.store.find(Query(any_tags=hook_labels(name, data), limit=1))
+    else:
+        graph, receiver = _receiver(engine, to)
+        if graph.machine:
+            return graph.machine.events.get(name, ())
+        heads = [receiver] if isinstance(receiver, Head) and not receiver.final else []
+    for head in heads:
+        graph, run = engine.histories.read(head.id)
+        for token in run.tokens.values():
+            action = graph.nodes[token.node].action
+            if isinstance(action, WaitFor) and action.payload and token.details == {"signal": name}:
+                return [action.payload]
+    return ()
 
 
 def mail_id(given: Any) -> str:
@@ -95,8 +112,12 @@ def _check_wanted(engine: Engine, graph: Graph, head: Head, mail: Mail, event: S
         from liteproc.entry import check_signal
 
         check_signal(graph, event)
-    elif not any(isinstance(node.action, WaitFor) for node in graph.nodes.values()):
+    elif not (names := {it.action.name for it in graph.nodes.values() if isinstance(it.action, WaitFor)}):
         raise InputError(f"{graph.key} has no task that waits for a signal")
+    elif None not in names and event.name not in names:
+        known = sorted(filter(None, names))
+        hint = suggest(event.name, known) or f" It waits for: {', '.join(known)}."
+        raise InputError(f"no task of {graph.key} waits for {show(event.name)}.{hint}")
     elif graph.flow == "all" and not (
         engine.store.known_mail([(mail.id, mail.to)]) or (not head.final and _would_take(engine, head, event))
     ):

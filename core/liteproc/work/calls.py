@@ -1,12 +1,13 @@
 """A call is an attempt at a Python handler in this process. Whatever that does, it ends in an event."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 from types import CoroutineType
-from typing import Any
+from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
@@ -23,6 +24,9 @@ MAX_RETRY_AFTER_MS = 365 * 86_400_000
 
 type Givens = tuple[dict[str, Any], dict[str, Any], dict[str, str]]
 """A task's variables, local settings and secrets."""
+
+_forks: list[None] = []  # One for each fork that has led to this process.
+os.register_at_fork(after_in_child=lambda: _forks.append(None))
 
 
 class Call(Attempt):
@@ -57,24 +61,34 @@ class Call(Attempt):
     def work(self) -> Outcome:
         task = self._task
         del self._task  # It refers back here, and a cycle would keep its variables until a collection.
+        forks = len(_forks)
         try:
             result = self._handler(task)
             if type(result) is CoroutineType:
                 import asyncio
 
                 result = asyncio.run(result)
+            if len(_forks) != forks:
+                _end_fork(None)
             return self._returned(result, task)
         except BaseException as error:
+            if len(_forks) != forks:
+                _end_fork(error)
             return self._raised(error)
 
     async def run_async(self) -> Outcome:
         import asyncio
 
-        self.began = monotonic()
+        self.began, forks = monotonic(), len(_forks)
         try:
             with current.set(self.write):
-                return self._returned(await self._handler(self._task), self._task)
+                result = await self._handler(self._task)
+                if len(_forks) != forks:
+                    _end_fork(None)
+                return self._returned(result, self._task)
         except BaseException as error:
+            if len(_forks) != forks:
+                _end_fork(error)
             if isinstance(error, GeneratorExit) or ((this := asyncio.current_task()) and this.cancelling()):
                 raise
             return self._raised(error)
@@ -124,9 +138,21 @@ class Call(Attempt):
     def _code[T](self, code: object, default: T) -> int | str | T:
         if code is None:
             return default
-        if isinstance(code, int) and code.bit_length() < 64:
-            return int(code)
+        if isinstance(code, int):
+            return int(code) if code.bit_length() < 64 else hex(code)[:200]
         return storable(self.mask.text(f"{code}"))[:200]
+
+
+def _end_fork(error: BaseException | None) -> NoReturn:
+    """A process that a handler forked ends with the handler. It must never go on as a second runner."""
+    status = error.code if isinstance(error, SystemExit) else error
+    try:
+        if not isinstance(status, int | None):
+            sys.stderr.write(_traceback(status) if isinstance(status, BaseException) else f"{status}\n")
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(status & 0xFF if isinstance(status, int) else status is not None)
 
 
 def delay_ms(seconds: Any) -> int | None:

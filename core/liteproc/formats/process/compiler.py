@@ -122,7 +122,8 @@ def _action(step: Step, resolve: Resolve) -> Action | None:
             prompt, assignee = _given(Template, user, "prompt"), _given(Template, user, "assignee")
             return graph.UserTask(prompt, assignee, _given(_schema, user, "form"), *_deadline(user, resolve))
         case {"waitFor": wait}:
-            return graph.WaitFor(_text(wait["signal"]), *_deadline(wait, resolve))
+            name = as_text(wait["signal"]) if Template(wait["signal"]).constant else None
+            return graph.WaitFor(_text(wait["signal"]), *_deadline(wait, resolve), name=name)
         case {"sleep": duration}:
             return graph.Sleep(_duration(duration))
     return None

@@ -20,7 +20,6 @@ from liteproc.rules.outcomes import mismatch
 from liteproc.stores.contract import Head
 from liteproc.task import Task, private_copy
 from liteproc.work.results import plain
-from liteproc.work.secrets import Mask
 
 if TYPE_CHECKING:
     from datetime import datetime, timedelta
@@ -75,10 +74,12 @@ class EntryTask(Task):
         self.event = Event(entry.signal.name, private_copy(entry.signal.data))
         self.replaying = entry.replaying
         self._entry = entry
-        self._address = f"{entry.graph.key}/{entry.key}"
         self._mail: list[Mail] = []
         self._lookups: list[Any] = []
-        self._mask = Mask(self.secrets.values()) if self.secrets else None
+
+    @property
+    def _address(self) -> str:
+        return f"{self._entry.graph.key}/{self.key}"
 
     @property
     def now(self) -> datetime:
@@ -129,7 +130,7 @@ class EntryTask(Task):
         return self._look_up(machine, tags=tags, any_tags=any_tags, limit=limit or 0, after=last, **metric)
 
     def _send(self, to: str | None, event: Signalled | SignalWithdrawn) -> None:
-        if self._mask and self._mask.value(said := [to, *_contents(event)]) != said:
+        if self.secrets and self._call.mask.value(said := [to, *_contents(event)]) != said:
             # Refused, since the receiver would take a mask for the value.
             raise TaskError("a signal cannot carry a secret. Its receiver can declare the same one", "secret")
         if not self.replaying:

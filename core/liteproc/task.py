@@ -1,7 +1,6 @@
 """What a handler is given, and what it may give back besides a dict."""
 
 import marshal
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,6 +11,7 @@ if TYPE_CHECKING:
     import logging
 
     from liteproc.events import Mail
+    from liteproc.work.calls import Call
 
 
 class Reply(Struct, frozen=True):
@@ -39,38 +39,42 @@ class Task:
     _mail: Sequence[Mail] = ()
     _lookups: Sequence[Any] = ()
 
-    _write: Callable[[str], object] | None = None  # To its log. A task made by a test has none.
-
     def __init__(
-        self,
-        name: str,
-        run_id: str,
-        attempt: int,
-        idempotency_key: str,
-        variables: dict[str, Any],
-        local: dict[str, Any],
-        secrets: dict[str, str],
-        progress: Callable[[dict[str, Any]], None],
+        self, call: Call, variables: dict[str, Any], local: dict[str, Any], secrets: dict[str, str]
     ) -> None:
-        self.name = name
-        self.run_id = run_id
-        self.attempt = attempt
-        self.idempotency_key = idempotency_key
-        self.variables: dict[str, Any] = private_copy(variables)
-        self.local: dict[str, Any] = private_copy(local) if local else {}
+        self._call = call
+        self.variables = private_copy(variables)
+        self.local = private_copy(local) if local else local
         self.secrets = secrets
-        self._progress = progress
+
+    @property
+    def name(self) -> str:
+        return self._call.ticket.task
+
+    @property
+    def run_id(self) -> str:
+        return self._call.ticket.run
+
+    @property
+    def attempt(self) -> int:
+        """From 1."""
+        return self._call.ticket.attempt
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same in every attempt at this visit to the task, and in no other."""
+        return self._call.ticket.idempotency_key
 
     def progress(self, data: dict[str, Any]) -> None:
         """Record how far the work has come. For a graph worker, this is a pending reply."""
-        self._progress(data)
+        self._call.report(data)
 
     @cached_property
     def log(self) -> logging.Logger:
         """A logger that writes to this task's log, as `print` does, but from any thread."""
         from liteproc.work.task_log import task_logger
 
-        return task_logger(self.name, self._write or sys.stderr.write)
+        return task_logger(self.name, self._call.write)
 
 
 class PrivateCopy(dict[str, Any]):

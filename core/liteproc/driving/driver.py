@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 LOOK_EVERY_S = 0.05
 SHORT_ROUND_S = 0.012
 MAX_WINDOW = 256
+MAX_PER_RUN = 16
 MAX_OPEN = 10_000  # Errands whose runs are in backoff, asleep or queued up, so that memory stays bounded.
 
 
@@ -134,7 +135,11 @@ class Driver:
     def _room(self) -> int:
         if not self._errands or self._intake.suspects:
             return 0
-        return min(self._window - len(self._ledger.fresh) - self._dispatcher.load, MAX_OPEN - self._open)
+        load = len(self._ledger.fresh) + self._dispatcher.load
+        per_run = self._open // (len(self._ledger.held) or 1)  # Signals may queue up for a few entities.
+        if per_run <= 1 and load > max(2 * self._jobs, self._window // 4):
+            return 0  # Runs that start in one wave mostly end in one, and are let go of in one call.
+        return min((self._window - load) * max(1, min(per_run, MAX_PER_RUN)), MAX_OPEN - self._open)
 
     def _take(self, room: int) -> list[Errand]:
         taken: list[Errand] = []

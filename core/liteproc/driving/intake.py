@@ -28,6 +28,7 @@ from liteproc.rules.beginnings import new_run, overlap_key
 from liteproc.rules.resumption import check_resume, has_effect
 from liteproc.rules.state import Run
 from liteproc.stores.contract import Head
+from liteproc.work.attempt import idempotency_key
 
 if TYPE_CHECKING:
     from liteproc.engine import Engine
@@ -213,7 +214,7 @@ class Intake:
             (token, graph.nodes[token.node]) for token in run.tokens.values() if token.phase == "working"
         )
         outside = [token for token, node in nodes if isinstance(node.action, Command) or node.timeout_ms]
-        self._engine.workshop.kill_orphans([f"{run.start.nonce}-{token.id}" for token in outside])
+        self._engine.workshop.kill_orphans([idempotency_key(run.start.nonce, token.id) for token in outside])
 
     def _fits(self, errand: Errand, other: Head | Started) -> bool:
         """Whether the errand may go to this existing run. If not, it gets its outcome here."""

@@ -20,7 +20,7 @@ from liteproc.graph import Graph
 from liteproc.rules.notes import Note
 from liteproc.rules.state import Run, Token
 from liteproc.rules.step import step
-from liteproc.rules.turn import Turn
+from liteproc.rules.turn import Asides
 from liteproc.stores.contract import Record
 
 if TYPE_CHECKING:
@@ -121,6 +121,7 @@ class Ledger:
         run = held.run
         due = run.due
         turn = step(held.graph, run, event, held.notes, explains=False)
+        asides = turn.rarely
         record = Record(
             run.id,
             run.seq,
@@ -134,8 +135,8 @@ class Ledger:
             run.tags,
             run.metric,
             mail.id if mail else None,
-            tuple(turn.sent) if turn.sent else (),
-            tuple(turn.published) if turn.published else (),
+            tuple(asides.sent) if asides else (),
+            tuple(asides.published) if asides else (),
             turn.about.node if turn.about else None,
         )
         if self._gathered is None:
@@ -151,15 +152,15 @@ class Ledger:
                 self.fresh.append(job)
         if run.due is not None and (run.due != due or isinstance(event, Ticked | Admitted)):
             self.set_timer(held)
-        if turn.sent or turn.ignored or turn.stop or run.suspended:
-            self._follow_up(held, turn)
+        if asides or run.suspended:
+            self._follow_up(held, turn.asides)
 
-    def _follow_up(self, held: Held, turn: Turn) -> None:
-        for sent in turn.sent:
+    def _follow_up(self, held: Held, asides: Asides) -> None:
+        for sent in asides.sent:
             self.knock(sent.to, held if type(sent.event) is Called else None)
         if held.errands:
-            held.ignored += turn.ignored
-        self._withdraw(held, turn.stop)
+            held.ignored += asides.ignored
+        self._withdraw(held, asides.stop)
         if held.run.suspended:
             self._withdraw(held, [number for number, job in held.jobs.items() if not job.attempt])
 

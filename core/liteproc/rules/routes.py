@@ -141,7 +141,7 @@ def dismiss(turn: Turn, token: Token, by_hand: bool) -> None:
     """Work, children and doubts stay until they are answered: they may yet have to be undone."""
     turn.stop_waiting(token)
     if token.phase == "working":
-        turn.stop.append(token.id)
+        turn.asides.stop.append(token.id)
     elif child := token.open_child:
         recall_child(turn, token, child, Cancelled(turn.run.now, "its parent ended", by_hand))
     elif by_hand or token.phase != "doubtful":

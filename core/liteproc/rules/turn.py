@@ -13,6 +13,15 @@ from liteproc.rules.state import Run, Scope, Token
 _ENDINGS = "completed", "retrying", "failed"
 
 
+class Asides(Struct, gc=False):
+    """What a turn asks for besides work. Most have none, and so make none of these lists."""
+
+    stop: list[int] = []
+    sent: list[Mail] = []
+    published: list[Publication] = []
+    ignored: list[Signalled] = []
+
+
 class Turn(Struct, gc=False, eq=False):
     graph: Graph
     run: Run
@@ -21,10 +30,12 @@ class Turn(Struct, gc=False, eq=False):
     about: Token | None = None  # Whose result the event is,
     duration_ms: int = 0  # and how long that work took.
     work: list[Token] = []  # To start, once the turn is on disk.
-    stop: list[int] = []
-    sent: list[Mail] = []
-    published: list[Publication] = []
-    ignored: list[Signalled] = []
+    rarely: Asides | None = None
+
+    @property
+    def asides(self) -> Asides:
+        self.rarely = asides = self.rarely or Asides()
+        return asides
 
     def context(self, token: Token | None = None) -> Context:
         return Context(self.graph, self.run, token or Token(0, self.graph.start))
@@ -71,14 +82,14 @@ class Turn(Struct, gc=False, eq=False):
         return [other for other in self.run.tokens.values() if other.parent == token.id]
 
     def send(self, to: str, process: str, event: Event, creates: Started | None = None) -> None:
-        number = f"{self.run.start.nonce}.{self.run.seq}.{len(self.sent)}"
-        self.sent.append(Mail(number, to, process, event, creates))
+        number = f"{self.run.start.nonce}.{self.run.seq}.{len(self.asides.sent)}"
+        self.asides.sent.append(Mail(number, to, process, event, creates))
 
     def publish(self, topics: tuple[Publishes, ...], context: Context) -> None:
-        self.published += [Publication(each.topic(context), each.data(context)) for each in topics]
+        self.asides.published += [Publication(each.topic(context), each.data(context)) for each in topics]
 
     def ignore(self, signal: Signalled, task: str) -> None:
-        self.ignored.append(signal)
+        self.asides.ignored.append(signal)
         if self.notes is not None:
             self.notes.append(Note("ignored", self.run.now, task, signal=signal))
 

@@ -135,7 +135,7 @@ def _expire(turn: Turn, token: Token) -> None:
 def _interrupt(turn: Turn, token: Token) -> None:
     """Break off all below a token. It fails once that has stopped, so that no retry overlaps it."""
     if token.phase == "working":
-        turn.stop.append(token.id)
+        turn.asides.stop.append(token.id)
     elif token.phase == "calling" and token.child:
         token.overdue = True
         turn.stop_waiting(token)

@@ -30,8 +30,16 @@ class Ticket(Struct, frozen=True, gc=False):
     task: str
     token: int
     attempt: int
-    idempotency_key: str
+    nonce: str  # Of the run.
     timeout_ms: int | None
+
+    @property
+    def idempotency_key(self) -> str:
+        return idempotency_key(self.nonce, self.token)
+
+
+def idempotency_key(nonce: str, token: int) -> str:
+    return f"{nonce}-{token}"
 
 
 class Logbook:

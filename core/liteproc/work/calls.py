@@ -45,22 +45,11 @@ class Call(Attempt):
         self.manner = manner
         self._handler = handler
         self._progress = progress
-        variables, local, secrets = givens
-        self._task = task_class(
-            ticket.task,
-            ticket.run,
-            ticket.attempt,
-            ticket.idempotency_key,
-            variables,
-            local,
-            secrets,
-            self._report,
-        )
-        self._task._write = self.write
+        self._task_class = task_class
+        self._givens = givens
 
     def work(self) -> Outcome:
-        task = self._task
-        del self._task  # It refers back here, and a cycle would keep its variables until a collection.
+        task = self._task_class(self, *self._givens)
         forks = len(_forks)
         try:
             result = self._handler(task)
@@ -82,10 +71,10 @@ class Call(Attempt):
         self.began, forks = monotonic(), len(_forks)
         try:
             with current.set(self.write):
-                result = await self._handler(self._task)
+                result = await self._handler(task := self._task_class(self, *self._givens))
                 if len(_forks) != forks:
                     _end_fork(None)
-                return self._returned(result, self._task)
+                return self._returned(result, task)
         except BaseException as error:
             if len(_forks) != forks:
                 _end_fork(error)
@@ -96,7 +85,7 @@ class Call(Attempt):
             if self._printed:
                 self._printed.end()
 
-    def _report(self, data: dict[str, Any]) -> None:
+    def report(self, data: dict[str, Any]) -> None:
         with current.set(None):
             self._progress(self.mask.value(plain(data, "the progress")))
 

@@ -10,6 +10,7 @@ from liteproc.inputs.values import MAX_DEPTH, MAX_DIGITS, clip
 MAX_SIZE = 64 * 2**20
 VALUE_SIZE = 8  # What each value counts for, besides its characters.
 
+_FEW = 64
 _TOO_BIG = 10**MAX_DIGITS
 
 
@@ -25,6 +26,12 @@ class _Unfit(Exception):
 
 def plain(data: Any, what: str = "the result") -> dict[str, Any]:
     """Copy a dict as JSON data, or raise BadResult naming the field that is not."""
+    if type(data) is dict and len(data) < _FEW:  # Most results are a few words and numbers, and need no walk.
+        for key, value in data.items():
+            if not (type(key) is str and key.isascii() and _is_small(value)):
+                break
+        else:
+            return data.copy()
     if data is None:
         return {}
     if not isinstance(data, dict):
@@ -34,6 +41,12 @@ def plain(data: Any, what: str = "the result") -> dict[str, Any]:
     except _Unfit as unfit:
         field = f"{clip(spell_place(tuple(unfit.place[:8])), 2000)} in " if unfit.place else ""
         raise BadResult(f"{field}{what} {unfit.cause}.") from None
+
+
+def _is_small(value: Any) -> bool:
+    if type(value) is str:
+        return len(value) < 1000 and value.isascii()
+    return type(value) is int and value.bit_length() < 64
 
 
 def _copy(container: Any, levels: int, room: list[int]) -> Any:

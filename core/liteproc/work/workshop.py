@@ -40,8 +40,9 @@ class Workshop:
         """Take all that the work needs from the context. A user's fault gives an attempt that fails."""
         graph, run, token = context.graph, context.run, context.token
         node = graph.nodes[token.node]
-        key = f"{run.start.nonce}-{token.id}"
-        ticket = Ticket(graph.key, run.id, token.node, token.id, token.attempt, key, node.timeout_ms)
+        ticket = Ticket(
+            graph.key, run.id, token.node, token.id, token.attempt, run.start.nonce, node.timeout_ms
+        )
         mask = NO_MASK
         secrets: dict[str, str] = {}
         try:

@@ -104,6 +104,8 @@ def on_result(turn: Turn, token: Token, transition: Transition, result: Complete
     del run.tokens[token.id]
     draft = run.scopes[DRAFT]
     draft.variables = draft.variables | result.output
+    if not result.mail:
+        return
     own = []
     for mail in result.mail:
         if mail.to == run.id and isinstance(mail.event, Signalled) and mail.event.due is None:

@@ -42,14 +42,13 @@ def _go_as_far_as_possible(turn: Turn) -> None:
     while not run.suspended:
         if machine and not (run.tokens or run.ending):
             entities.take_signals(turn, machine)
-        if run.ready:
-            if run.overlap and run.held_back:
+        if not run.ready:
+            if run.working or not start_aftermath(turn):
                 return
-            token = run.tokens.get(run.ready.popleft())
-            if token and token.phase == "ready":
-                launch(turn, token)
-        elif run.working or not start_aftermath(turn):
+        elif run.overlap and run.held_back:
             return
+        elif (token := run.tokens.get(run.ready.popleft())) and token.phase == "ready":
+            launch(turn, token)
     if run.ending and not run.tokens:
         start_aftermath(turn)  # It waits for the resume. Without it, the run would seem to be over.
 

@@ -26,6 +26,7 @@ PLACES_PER_ROW = 64
 CLOSELY_STUDIED = 100  # Further damaged lines are taken to be of the runs that they name.
 SHORT_LOG_BYTES = 1 << 18
 
+_SETTINGS = "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA cache_size = -16000"
 _SCHEMA = """
 CREATE TABLE segments (number INTEGER PRIMARY KEY AUTOINCREMENT, name UNIQUE, inode, done, fingerprint);
 CREATE TABLE runs (
@@ -65,7 +66,7 @@ class Index:
         self._database = disk.connect(self._path)
         self.execute = self._database.execute
         try:
-            self._database.executescript("PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON")
+            self._database.executescript(_SETTINGS)
             if not self.value("PRAGMA user_version"):
                 self._database.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {_SCHEMA} COMMIT")
         except BaseException:

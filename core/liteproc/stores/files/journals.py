@@ -105,7 +105,7 @@ class Journals:
         if writer is None or writer.end == writer.synced:
             writer = self._begin_writing(process)
         for it in contents:
-            if (it.sent or it.published) if type(it) is Record else isinstance(it, Note) and it.posted:
+            if (it.sent or it.published) if isinstance(it, Record) else it.posted:
                 # Under the mutex, so that no line can appear later with an earlier stamp.
                 with self.locks.mutex():
                     return self._write(writer, contents, stamping=True)

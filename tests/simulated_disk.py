@@ -17,7 +17,7 @@ import sqlite3
 from contextlib import closing
 from random import Random
 
-from liteproc.stores.files import MemoryDisk
+from liteproc.stores.files.memory import MemoryDisk
 
 FAULTS = "kill", "power", "full"
 SECTOR = 64  # Smaller than a real one, so that short records tear too.

@@ -1,6 +1,6 @@
 """How runs are named. An id that follows from a key lets a lock on the id stand for a lock on the key."""
 
-from hashlib import blake2b
+from _blake2 import blake2b  # hashlib's own, without its 2 ms of loading OpenSSL.
 from os import urandom
 from typing import Any
 
@@ -8,6 +8,8 @@ from msgspec import json
 
 from liteproc.errors import InputError
 from liteproc.graph import Graph
+
+__all__ = ["blake2b", "derived_id", "digest", "keyed_id", "random_id"]
 
 MAX_KEY_LENGTH = 1_000
 

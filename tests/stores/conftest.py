@@ -11,7 +11,8 @@ def open_store(request, tmp_path):
         def make():
             return PostgresStore(url)
     else:
-        from liteproc.stores.files import FileStore, MemoryDisk
+        from liteproc.stores.files import FileStore
+from liteproc.stores.files.memory import MemoryDisk
 
         disk = MemoryDisk() if request.param == "memory" else None
 

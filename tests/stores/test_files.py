@@ -12,7 +12,8 @@ import pytest
 from liteproc.errors import InputError, JournalDamaged, StoreError
 from liteproc.events import Completed, Publication, Recovered, Resumed
 from liteproc.stores.contract import LogEntry, Query, Record
-from liteproc.stores.files import Disk, FileStore, MemoryDisk, memory_store, segments
+from liteproc.stores.files import Disk, FileStore, memory_store, segments
+from liteproc.stores.files.memory import MemoryDisk
 from sample_records import begin, letter, put, started, step
 
 DONE = {"status": "completed", "final": True, "finished": 9}

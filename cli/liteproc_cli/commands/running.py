@@ -5,7 +5,6 @@ from typing import Annotated
 from typer import Argument
 
 from liteproc.errors import InputError
-from liteproc.operations.running import WAIT
 from liteproc.views import RunInfo
 from liteproc_cli import options
 from liteproc_cli.options import flag, option, run_names, variables_in
@@ -13,6 +12,7 @@ from liteproc_cli.progress import watching
 from liteproc_cli.reports import exit_code, report
 from liteproc_cli.session import Exit, Session
 
+WAIT = "15m"
 FATES = {
     "ignored": "The signal was ignored: it changes nothing in this state.",
     "kept": "The signal is kept until a task waits for it.",

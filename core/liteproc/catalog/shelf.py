@@ -8,7 +8,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from hashlib import blake2b
 from zlib import crc32
 
 import msgspec
@@ -16,6 +15,7 @@ from msgspec import Raw, Struct
 
 from liteproc.errors import DocumentError
 from liteproc.formats import Kind, format_of
+from liteproc.identity import blake2b
 
 SUFFIXES = ".json", ".yaml", ".yml"
 _NEVER_DEFINITIONS = tuple(f".{role}{suffix}" for role in ("scenarios", "vars") for suffix in SUFFIXES)

@@ -13,9 +13,7 @@ from threading import Thread, get_ident
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from liteproc.driving.crew import Hand
 from liteproc.driving.ledger import Held, Job, Ledger
-from liteproc.driving.pace import TaskId
 from liteproc.errors import StoreError
 from liteproc.events import Began, Progressed
 from liteproc.rules.context import Context
@@ -23,6 +21,8 @@ from liteproc.task import Task
 from liteproc.work.attempt import Attempt, Outcome
 
 if TYPE_CHECKING:
+    from liteproc.driving.crew import Hand
+    from liteproc.driving.pace import TaskId
     from liteproc.engine import Engine
 
 type Message = tuple[Job, Outcome | Progressed | BaseException, float] | None  # None only wakes the driver.

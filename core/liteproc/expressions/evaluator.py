@@ -4,14 +4,13 @@ The table has no attribute access and no statements, and values are JSON, so not
 """
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 from simpleeval import SimpleEval
 
 from liteproc.errors import EvaluationError, suggest
-from liteproc.expressions.functions import FUNCTIONS
-from liteproc.expressions.methods import METHODS, entries
 from liteproc.expressions.operators import OPERATORS
 from liteproc.expressions.syntax import THIS, Comprehension, Elvis, Index, Method, Path, Selection, Truth
 from liteproc.expressions.values import clip, describe, expected, need_elements, need_text, need_truth, read
@@ -66,9 +65,14 @@ class Evaluator(SimpleEval):  # type: ignore[misc]
     def __init__(self) -> None:
         # SimpleEval's own would rebuild its tables, under a warnings filter that is not safe in threads.
         self.operators = OPERATORS
-        self.functions = FUNCTIONS
         self.root: Names = {}
         self.names: Names = self.root
+
+    @cached_property
+    def functions(self) -> Mapping[str, Any]:
+        from liteproc.expressions.functions import FUNCTIONS
+
+        return FUNCTIONS
 
     def value_of(self, node: ast.expr) -> Any:
         """Unlike simpleeval's, this does not search each result for modules: JSON holds none."""
@@ -101,6 +105,8 @@ class Evaluator(SimpleEval):  # type: ignore[misc]
             return method(value, *map(self.value_of, node.arguments))
         if value is None and node.null_safe:
             return None
+        from liteproc.expressions.methods import METHODS
+
         known = METHODS.get(type(value), {})
         if value is None:
             advice = " Write ?. where null is expected."
@@ -121,6 +127,8 @@ class Evaluator(SimpleEval):  # type: ignore[misc]
         return {need_text(self.value_of(key)): self.value_of(value) for key, value in pairs}
 
     def selection(self, node: Selection) -> Any:
+        from liteproc.expressions.methods import entries
+
         value = self.value_of(node.value)
         if value is None and node.null_safe:
             return None

@@ -10,8 +10,6 @@ from functools import lru_cache
 
 from liteproc.errors import EvaluationError
 from liteproc.expressions import syntax
-from liteproc.expressions.calls import function_call, method_call
-from liteproc.expressions.functions import FUNCTIONS
 from liteproc.expressions.patterns import compile_pattern
 from liteproc.expressions.syntax import THIS, Comprehension, Elvis, Index, Path, Selection, Truth
 from liteproc.expressions.tokens import Token, Tokens
@@ -194,6 +192,8 @@ class Parser:
 
     def member(self, value: ast.expr, name: Token, null_safe: bool = False) -> ast.expr:
         if self.tokens.accept("("):
+            from liteproc.expressions.calls import method_call
+
             return self.at(name, method_call, value, name.source, *self.arguments(), null_safe)
         return _index(value, ast.Constant(name.source), null_safe)
 
@@ -204,6 +204,8 @@ class Parser:
         self.tokens.expect("]")
         if len(bounds) == 1:
             return _index(value, bounds[0], null_safe)
+        from liteproc.expressions.calls import method_call
+
         return method_call(value, "[:]", [*bounds, ast.Constant(None)][:3], [], null_safe)
 
     def selection(self, value: ast.expr, null_safe: bool) -> ast.expr:
@@ -261,6 +263,9 @@ class Parser:
             return self.reference(name)
         if self.tokens.ahead != "(":
             return Path(name)
+        from liteproc.expressions.calls import function_call
+        from liteproc.expressions.functions import FUNCTIONS
+
         if name == "T":
             name = self.java_function()
         elif self.in_selection and name not in FUNCTIONS:

@@ -1,13 +1,11 @@
 """A document is the plain JSON data of one JSON or YAML file, and can say on which line each value stands."""
 
-import json
 import os
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from liteproc.errors import DocumentError, Fault, Place
-from liteproc.inputs.json_text import JsonPositions, parse_json
 from liteproc.inputs.values import NOT_UTF8, Unreadable
 
 MAX_BYTES = 64 * 2**20
@@ -44,6 +42,8 @@ def parse(data: bytes, file: str) -> Document:
     try:
         text = _text(data)
         if _is_json(text, file):
+            from liteproc.inputs.json_text import JsonPositions, parse_json
+
             return Document(file, parse_json(text), JsonPositions(text).line)
         from liteproc.inputs.yaml_text import YamlPositions, parse_yaml
 
@@ -66,10 +66,12 @@ def cannot_read(file: str, error: OSError) -> DocumentError:
 
 
 def _text(data: bytes) -> str:
+    from json import detect_encoding
+
     if len(data) > MAX_BYTES:
         raise Unreadable(f"the file is larger than {MAX_BYTES >> 20} MB, which is the limit")
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = data.decode(detect_encoding(data))
     except UnicodeDecodeError as error:
         raise Unreadable(NOT_UTF8, error.object.count(b"\n", 0, error.start) + 1) from None
     if not text or text.isspace():

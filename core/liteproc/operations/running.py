@@ -23,7 +23,7 @@ from liteproc.work.results import BadResult, plain
 
 type Duration = str | float
 
-WAIT = "15m"
+WAIT = 15 * 60
 
 
 def run(

@@ -26,7 +26,8 @@ from liteproc.rules.context import Context
 from liteproc.rules.notes import Note
 from liteproc.rules.state import Run
 from liteproc.stores.contract import Record
-from liteproc.stores.files import FileStore, MemoryDisk
+from liteproc.stores.files import FileStore
+from liteproc.stores.files.memory import MemoryDisk
 from liteproc.task import Task
 from liteproc.work.attempt import Attempt, Logbook, Manner, Outcome, Progress, Ticket
 from liteproc.work.handlers import find_handler

@@ -1,10 +1,10 @@
 """What expressions, templates and pipes can see: one token's view of its run."""
 
 from collections.abc import Iterator
-from hashlib import blake2b
 from typing import Any
 
 from liteproc.graph import Graph, Variables
+from liteproc.identity import blake2b
 from liteproc.rules.state import Run, Token
 
 BUILT_IN_NAMES = (

@@ -105,7 +105,7 @@ def on_result(turn: Turn, token: Token, transition: Transition, result: Complete
     draft = run.scopes[DRAFT]
     draft.variables = draft.variables | result.output
     if not result.mail:
-        return
+        return None
     own = []
     for mail in result.mail:
         if mail.to == run.id and isinstance(mail.event, Signalled) and mail.event.due is None:

@@ -1,6 +1,5 @@
 """Secrets are read for one attempt. A mask hides them, however they are spelled, in all that outlives it."""
 
-import json
 import os
 import re
 from collections.abc import Iterable
@@ -25,6 +24,8 @@ def read_secrets(graph: Graph, *, required: bool) -> dict[str, str]:
 
 
 def _read(secret: Secret, folder: str) -> str:
+    import json
+
     if secret.file is None:
         if (value := os.environ.get(secret.env or "")) is None:
             raise InputError(f"the environment variable {secret.env} is not set.")
@@ -98,6 +99,7 @@ class Mask:
 
 
 def _spellings(secret: str) -> set[str]:
+    import json
     from urllib.parse import quote, quote_plus
 
     raw = secret.encode(errors="surrogateescape")

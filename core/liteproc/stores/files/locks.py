@@ -8,11 +8,11 @@ changed. Nothing on the board has to outlast them.
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from hashlib import blake2b
 from struct import Struct
 from threading import Condition, Lock, RLock
 
 from liteproc.errors import StoreError
+from liteproc.identity import blake2b
 from liteproc.stores.files.disk import Disk
 
 GATE, QUEUE, MUTEX, SEGMENTS, RUNS = 0, 1, 2, 2**40, 2**41  # Bytes, and where those for names begin.

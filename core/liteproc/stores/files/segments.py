@@ -2,11 +2,11 @@
 
 import re
 from contextlib import suppress
-from hashlib import blake2b
 from zlib import crc32
 
 from msgspec import Struct
 
+from liteproc.identity import blake2b
 from liteproc.stores.files.disk import Disk
 from liteproc.stores.files.lines import seal
 

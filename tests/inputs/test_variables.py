@@ -1,7 +1,7 @@
 import pytest
 
 from liteproc.errors import InputError
-from liteproc.inputs.variables import parse_assignments, read_variables, typed
+from liteproc.inputs.variables import parse_assignments, read_variables
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,8 @@ from liteproc.inputs.variables import parse_assignments, read_variables, typed
     ],
 )
 def test_text_is_typed(text, kind, value):
-    assert repr(typed(text, kind and {"type": kind})) == repr(value)
+    schema = kind and {"properties": {"x": {"type": kind}}}
+    assert repr(parse_assignments([f"x={text}"], schema)["x"]) == repr(value)
 
 
 def test_assignments_follow_the_schema():

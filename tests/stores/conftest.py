@@ -12,7 +12,7 @@ def open_store(request, tmp_path):
             return PostgresStore(url)
     else:
         from liteproc.stores.files import FileStore
-from liteproc.stores.files.memory import MemoryDisk
+        from liteproc.stores.files.memory import MemoryDisk
 
         disk = MemoryDisk() if request.param == "memory" else None
 

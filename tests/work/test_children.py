@@ -174,3 +174,11 @@ def test_an_isolated_handler_dies_with_its_runner(bench):
     bench.until(lambda: not bench.alive([handler]))
     bench.open().kill_orphans([f"{bench.nonce}-1"])
     assert not bench.alive([detached])
+
+
+def test_children_see_the_environment_as_it_is_now(bench, monkeypatch):
+    handler = bench.handler("return {'out': os.environ.get('MOOD', '')}")
+    for mood in "calm", "événement", "":
+        monkeypatch.setenv("MOOD", mood) if mood else monkeypatch.delenv("MOOD")
+        assert bench.run(shell('echo "$MOOD"', output="out")).output == {"out": mood}
+        assert bench.run(handler, timeout_ms=60_000).output == {"out": mood}

@@ -13,7 +13,8 @@ from threading import Thread, get_ident
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from liteproc.driving.ledger import Held, Job, Ledger
+from liteproc.driving.held import Held, Job
+from liteproc.driving.ledger import Ledger
 from liteproc.errors import StoreError
 from liteproc.events import Began, Progressed
 from liteproc.rules.context import Context

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from liteproc.driving import overlaps
 from liteproc.driving.dispatcher import Dispatcher
 from liteproc.driving.errands import Errand, Errands, Report
+from liteproc.driving.held import Held
 from liteproc.driving.intake import Intake
-from liteproc.driving.ledger import Held, Ledger
+from liteproc.driving.ledger import Ledger
 from liteproc.errors import StoreError
 from liteproc.events import Abandoned, Stopped, Suspended, Ticked
 

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from liteproc.driving import overlaps
 from liteproc.driving.errands import Errand, Outcome
-from liteproc.driving.ledger import Held, Ledger
+from liteproc.driving.held import Held
+from liteproc.driving.ledger import Ledger
 from liteproc.errors import Error, InputError, JournalDamaged, NotFound, RunOwned
 from liteproc.events import (
     Admitted,

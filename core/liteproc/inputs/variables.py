@@ -49,11 +49,6 @@ def parse_assignments(pairs: Sequence[str], schema: Any | None) -> dict[str, Any
     return variables
 
 
-def typed(text: str, schema: Any | None) -> Any:
-    """Read text as a value of this schema's type; if it names none, as JSON or else as text."""
-    return as_types(text, _types(schema, schema, None))
-
-
 def field_types(schema: Any | None, name: str) -> Types:
     """Return the types that an object's schema allows for one field."""
     return _types(schema, schema, name)

@@ -34,7 +34,10 @@ def cancel(engine: Engine, run: str, *, reason: str | None = None, wait: Duratio
     head = engine.locate(run)
     if head.status == "cancelled":
         return views.read(engine, head)
-    return _tell(engine, head, Cancelled(engine.clock(), reason), wait, ACTING_S)
+    result = _tell(engine, head, Cancelled(engine.clock(), reason), wait, ACTING_S)
+    if result.status == "completed":
+        raise InputError(f"run {head.id} completed before the cancel reached it")
+    return result
 
 
 def _tell(engine: Engine, head: Head, event: Event, wait: Duration, acting_s: float) -> RunInfo:

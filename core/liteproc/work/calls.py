@@ -47,37 +47,29 @@ class Call(Attempt):
         self._progress = progress
         self._task_class = task_class
         self._givens = givens
+        self._forks = len(_forks)
 
     def work(self) -> Outcome:
         task = self._task_class(self, *self._givens)
-        forks = len(_forks)
         try:
             result = self._handler(task)
             if type(result) is CoroutineType:
                 import asyncio
 
                 result = asyncio.run(result)
-            if len(_forks) != forks:
-                _end_fork(None)
             return self._returned(result, task)
         except BaseException as error:
-            if len(_forks) != forks:
-                _end_fork(error)
             return self._raised(error)
 
     async def run_async(self) -> Outcome:
         import asyncio
 
-        self.began, forks = monotonic(), len(_forks)
+        self.began = monotonic()
         try:
             with current.set(self.write):
                 result = await self._handler(task := self._task_class(self, *self._givens))
-                if len(_forks) != forks:
-                    _end_fork(None)
                 return self._returned(result, task)
         except BaseException as error:
-            if len(_forks) != forks:
-                _end_fork(error)
             if isinstance(error, GeneratorExit) or ((this := asyncio.current_task()) and this.cancelling()):
                 raise
             return self._raised(error)
@@ -90,6 +82,8 @@ class Call(Attempt):
             self._progress(self.mask.value(plain(data, "the progress")))
 
     def _returned(self, result: Any, task: Task) -> Outcome:
+        if len(_forks) != self._forks:
+            _end_fork(None)
         if type(result) is dict or not isinstance(result, Reply):
             completed = self.completed(result)
         elif result.status == "success":
@@ -107,6 +101,8 @@ class Call(Attempt):
         return completed
 
     def _raised(self, error: BaseException) -> Failed:
+        if len(_forks) != self._forks:
+            _end_fork(error)
         if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
             raise error
         kinds, text = kinds_of(error), ""

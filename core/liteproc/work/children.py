@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import posix
 import selectors
 import signal
 import subprocess
@@ -26,14 +27,16 @@ _BEACON = f'read _; while kill -s 0 -- "-${SESSION_VARIABLE}"; do sleep 1; done'
 type Child = subprocess.Popen[bytes]
 
 
-def identity(ticket: Ticket) -> dict[str, str]:
-    """The environment variables that tell a child whom it works for."""
-    return {
+def environment(ticket: Ticket, settings: dict[str, str]) -> dict[bytes, bytes]:
+    """A child's environment: ours, its own settings, and variables that tell it whom it works for."""
+    given = settings | {
         KEY_VARIABLE: ticket.idempotency_key,
         "LITEPROC_RUN_ID": ticket.run,
         "LITEPROC_TASK": ticket.task,
         "LITEPROC_ATTEMPT": str(ticket.attempt),
     }
+    # This is the dict behind os.environ, which would take longer to decode than many a task to run.
+    return posix.environ | {os.fsencode(name): os.fsencode(value) for name, value in given.items()}
 
 
 def spawn(argv: list[str], stdin: int, **options: Any) -> Child:

@@ -9,7 +9,7 @@ from liteproc.errors import EvaluationError
 from liteproc.graph import Command
 from liteproc.rules.context import Context
 from liteproc.work.attempt import Attempt, Logbook, Outcome, Ticket, kinds_of
-from liteproc.work.children import Child, Watch, describe_exit, identity, spawn
+from liteproc.work.children import Child, Watch, describe_exit, environment, spawn
 from liteproc.work.results import BadResult
 from liteproc.work.secrets import Mask
 from liteproc.work.texts import MAX_BODY_BYTES, TOO_LARGE, read_output, render_map, spell
@@ -40,9 +40,9 @@ class CommandAttempt(Attempt):
     def work(self) -> Outcome:
         if self.stopping:
             return self.cut_short()
-        env = {**os.environ, "PWD": self._cwd, **self._env, **identity(self.ticket)}
         stdin = subprocess.PIPE if self._unsent else subprocess.DEVNULL
         try:
+            env = environment(self.ticket, {"PWD": self._cwd} | self._env)
             child = spawn(self._argv, stdin, env=env, cwd=self._cwd)
         except (OSError, ValueError) as error:
             return self._unstarted(error)

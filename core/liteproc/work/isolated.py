@@ -1,6 +1,7 @@
 """The child's side of `isolation`. What it prints is read, masked and logged by the runner."""
 
 import os
+import posix
 import sys
 import threading
 from collections.abc import Callable
@@ -36,13 +37,12 @@ def serve(descriptor: int) -> None:
             send(attempt.run())
 
 
-def _adopt(cwd: str, environment: dict[str, str]) -> None:
+def _adopt(cwd: str, environment: dict[bytes, bytes]) -> None:
     """See what a handler in the runner would see now."""
     os.chdir(cwd)
-    present = dict(os.environ)
-    for name in present.keys() - environment.keys():
-        del os.environ[name]
-    os.environ.update(environment.items() - present.items())
+    for name in posix.environ.keys() - environment.keys():
+        del os.environb[name]
+    os.environb.update(environment.items() - posix.environ.items())
 
 
 def _attempt(job: Job, send: Callable[[object], None]) -> Attempt:

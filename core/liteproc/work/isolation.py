@@ -21,7 +21,7 @@ from liteproc.events import Completed, Failed
 from liteproc.task import Task
 from liteproc.work.attempt import Attempt, Logbook, Outcome, Progress, Ticket
 from liteproc.work.calls import Givens
-from liteproc.work.children import Watch, describe_exit, identity, spawn
+from liteproc.work.children import Watch, describe_exit, environment, spawn
 from liteproc.work.handlers import own_path
 from liteproc.work.secrets import Mask
 
@@ -101,7 +101,7 @@ class IsolatedCall(Attempt):
         if self.stopping:
             return self.cut_short()
         try:
-            request = pickle.dumps((self._job, os.getcwd(), os.environ | identity(self.ticket)))
+            request = pickle.dumps((self._job, os.getcwd(), environment(self.ticket, {})))
             worker = self._pool.take(self._job.folder)
         except (OSError, pickle.PicklingError) as error:
             return self.failed(f"cannot start a process for the handler: {error}.")

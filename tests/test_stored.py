@@ -1,4 +1,4 @@
-"""State that a release has stored opens, whole, in every later one. The files in stored/ must never change."""
+"""State that a release has stored opens, whole, in every later one. Never change the files in stored/."""
 
 import json
 import shutil

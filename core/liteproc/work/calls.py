@@ -70,6 +70,8 @@ class Call(Attempt):
                 result = await self._handler(task := self._task_class(self, *self._givens))
                 return self._returned(result, task)
         except BaseException as error:
+            if len(_forks) != self._forks:  # Before asyncio is asked anything, since its loop is not ours.
+                _end_fork(error)
             if isinstance(error, GeneratorExit) or ((this := asyncio.current_task()) and this.cancelling()):
                 raise
             return self._raised(error)

@@ -62,7 +62,7 @@ class Session:
         runner = self._closing.enter_context(liteproc.Runner(self.path, self.state_dir, self.store))
         self._closing.enter_context(runner.stopping_on_signals())
         gc.freeze()  # No collection need look at what is loaded so far, not even the costly ones at exit.
-        gc.set_threshold(50_000)  # A batch holds many runs, and next to none of their objects are in cycles.
+        gc.set_threshold(100_000)  # A batch holds many runs, and next to none of their objects are in cycles.
         gc.enable()
         return runner
 

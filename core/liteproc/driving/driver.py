@@ -138,7 +138,7 @@ class Driver:
             return 0
         load = len(self._ledger.fresh) + self._dispatcher.load
         per_run = self._open // (len(self._ledger.held) or 1)  # Signals may queue up for a few entities.
-        if per_run <= 1 and load > max(2 * self._jobs, self._window // 4):
+        if per_run <= 1 and max(load, len(self._ledger.touched)) > max(2 * self._jobs, self._window // 4):
             return 0  # Runs that start in one wave mostly end in one, and are let go of in one call.
         return min((self._window - load) * max(1, min(per_run, MAX_PER_RUN)), MAX_OPEN - self._open)
 

@@ -32,6 +32,8 @@ def step(
             calls.answer_callers(turn)
         return turn
     _RULES[type(event)](turn, event)
+    if run.transition and run.working and type(event) is events.Signalled:
+        return turn  # It has only joined a busy entity's queue.
     _go_as_far_as_possible(turn)
     take_stock(turn)
     return turn

@@ -36,7 +36,7 @@ class Trail(Struct, gc=False):
 
     def note_definition(self, record: Record) -> None:
         if type(record.event) is Started:
-            self.start = record.event
+            self.start = replace(record.event, input={})  # The index has no use for it.
         elif (resumed := adoption(record.event)) and record.seq > (self.redefined or (0,))[0]:
             self.redefined = record.seq, resumed
 

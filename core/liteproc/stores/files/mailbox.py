@@ -43,4 +43,4 @@ def known(journals: Journals, pairs: Collection[Pair]) -> set[Pair]:
 
 def _indexed(journals: Journals, pairs: Collection[Pair]) -> set[Pair]:
     sql = "SELECT id, receiver FROM mail WHERE id IN ({})"
-    return set(journals.index.among(sql, [mail_id for mail_id, _ in pairs])).intersection(pairs)
+    return set(journals.index.among(sql, sorted(mail_id for mail_id, _ in pairs))).intersection(pairs)

@@ -8,7 +8,6 @@ import sys
 import time
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -63,10 +62,11 @@ class Bench:
         self.rounds = rounds
         self.workloads = shutil.copytree(HERE / "workloads", folder / "workloads")
         self.peers = shutil.copytree(HERE / "peers", folder / "peers")
-        self._numbers = count()
+        self._made = 0
 
     def fresh(self):
-        return self.folder / f"state-{next(self._numbers)}"
+        self._made += 1
+        return self.folder / f"state-{self._made - 1}"
 
     def write(self, name, values):
         """A file of JSON Lines. They are streamed, since a child's peak memory starts from ours."""
@@ -87,26 +87,34 @@ class Bench:
     def peer(self, name, script, state, size):
         return [python(name), self.peers / script, state, size]
 
-    def time(self, command, exits=(0,)):
+    def time(self, command):
         with open(self.folder / "output", "w+") as output:
             began = time.perf_counter()
             process = subprocess.Popen(map(str, command), stdout=output, stderr=output, env=CLEAN)
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - began
             process.returncode = os.waitstatus_to_exitcode(status)
-            if process.returncode not in exits:
+            if process.returncode:
                 output.seek(0)
                 raise RuntimeError(f"{command} exited with {process.returncode}:\n{output.read()[-2000:]}")
         return Timing(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 
-    def race(self, *contenders, short=False, exits=(0,)):
+    def race(self, *contenders, short=False):
         """The median timing of each, taking turns. A contender is a function that gives a command."""
         rounds = 7 * self.rounds + 1 if short else self.rounds
-        timings = [[self.time(contender(), exits) for contender in contenders] for _ in range(rounds)]
+        timings = [[self._lap(contender) for contender in contenders] for _ in range(rounds)]
         return [
             Timing(median(one.seconds for one in all), max(one.megabytes for one in all))
             for all in zip(*(timings[1:] if short else timings), strict=True)
         ]
+
+    def _lap(self, contender):
+        """Any fresh state goes again, so that none is timed on the leavings of another."""
+        first = self._made
+        timing = self.time(contender())
+        for number in range(first, self._made):
+            shutil.rmtree(self.folder / f"state-{number}", ignore_errors=True)
+        return timing
 
     def syncs(self, command):
         """How often it waits for the disk, or None without strace."""

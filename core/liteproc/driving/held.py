@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
-
 from liteproc.driving.errands import Errand, Fate, Outcome
 from liteproc.errors import Error
 from liteproc.events import Signalled
@@ -68,9 +66,12 @@ class Held:
         return any(job.attempt for job in self.jobs.values())
 
 
-class Job(Struct, eq=False):
+class Job:
     """One token's work. It is void once it has left `held.jobs`."""
 
-    held: Held
-    token: Token
-    attempt: Attempt | None = None
+    __slots__ = ("attempt", "held", "token")
+
+    def __init__(self, held: Held, token: Token) -> None:
+        self.held = held
+        self.token = token
+        self.attempt: Attempt | None = None

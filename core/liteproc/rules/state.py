@@ -27,6 +27,14 @@ type Phase = Literal[
 ]
 
 
+def often_changed[T: Struct](struct: type[T]) -> type[T]:
+    """Have its fields set directly, in a third of the time. With gc=False, msgspec's hook adds nothing."""
+    for hook in "__setattr__", "__delattr__":
+        setattr(struct, hook, getattr(object, hook))
+    return struct
+
+
+@often_changed
 class Scope(Struct, gc=False):
     variables: Variables
     changes: dict[str, Any] = {}  # What was set here, to hand on at a join or to a caller.
@@ -50,6 +58,7 @@ class Child(Struct, frozen=True):
     digest: str
 
 
+@often_changed
 class Token(Struct, gc=False):
     id: int
     node: str
@@ -85,6 +94,7 @@ class Token(Struct, gc=False):
         return self.child if self.outbound is None else None
 
 
+@often_changed
 class Activity(Struct, gc=False):
     """What a graph app remembers of a node."""
 
@@ -103,6 +113,7 @@ class Undo(Struct, frozen=True):
     variables: Variables
 
 
+@often_changed
 class Transition(Struct, gc=False):
     """One signal's way through a machine, with all the self-signals that it causes. It is all or nothing."""
 
@@ -116,6 +127,7 @@ class Transition(Struct, gc=False):
     mail: list[Mail] = []
 
 
+@often_changed
 class Run(Struct, gc=False):
     id: str
     start: Started

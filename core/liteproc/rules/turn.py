@@ -8,7 +8,7 @@ from liteproc.events import Event, Mail, Publication, Signalled, Started
 from liteproc.graph import Graph, Publishes, Variables
 from liteproc.rules.context import Context
 from liteproc.rules.notes import Kind, Note
-from liteproc.rules.state import Run, Scope, Token
+from liteproc.rules.state import Run, Scope, Token, often_changed
 
 _ENDINGS = "completed", "retrying", "failed"
 
@@ -22,6 +22,7 @@ class Asides(Struct, gc=False):
     ignored: list[Signalled] = []
 
 
+@often_changed
 class Turn(Struct, gc=False, eq=False):
     graph: Graph
     run: Run

@@ -78,8 +78,8 @@ class World:
             assert (run_id, token.id) not in self.jobs, "it was started beside itself"
             self.jobs[run_id, token.id] = token
             self.log.append(token.node)
-        self.stopping |= {(run_id, number) for number in turn.stop}
-        for mail in turn.sent:
+        self.stopping |= {(run_id, number) for number in turn.asides.stop}
+        for mail in turn.asides.sent:
             self.mail[mail.to].append(mail)
         return turn
 

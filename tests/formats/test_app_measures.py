@@ -66,7 +66,7 @@ def store():
     for number, (time, shop, price, colour) in enumerate(sales):
         box = {"colour": colour} if colour else {}
         turn = begin(SALES, {"id": f"s{number}", "shop": shop, "price": price, "box": box}, time)
-        record = Record(turn.run.id, 1, turn.run.start, "completed", published=tuple(turn.published))
+        record = Record(turn.run.id, 1, turn.run.start, "completed", published=tuple(turn.asides.published))
         put(store, record, process="sale")
     yield store
     store.close()
@@ -158,7 +158,7 @@ def test_bad_queries(store, query, message):
 
 def test_a_graph_with_only_an_id_records_nothing(store):
     graph = graph_of("{subscribes: plain, activities: {t: {type: trigger, stats: {id: x}}}}")
-    assert begin(graph, {}).published == []
+    assert begin(graph, {}).asides.published == []
     assert (measures.has_measures(graph), measures.has_measures(SALES)) == (False, True)
     with pytest.raises(InputError, match="records no measures"):
         measures.measure(store, graph, now_ms=NOW)

@@ -125,11 +125,11 @@ def test_an_outage_does_not_burn_the_queue(shop, jobs, most):
 @pytest.mark.parametrize("kind", ["def", "async def"])
 def test_jobs_overlap_that_many_handlers_and_no_more(shop, kind):
     module, wait = ("asyncio", "await ") if kind == "async def" else ("threading", "")
-    shop.write(
+    shop.write(  # It sleeps, since a handler that takes no time is not worth a thread.
         "processes/meeting.py",
-        f"import {module}\nroom, inside = {module}.Barrier(7), set()\n"
-        f"{kind} meet(task):\n    inside.add(task.run_id)\n    {wait}room.wait()\n"
-        f"    seen = len(inside)\n    {wait}room.wait()\n    inside.remove(task.run_id)\n"
+        f"import time, {module}\nroom, inside = {module}.Barrier(7), set()\n"
+        f"{kind} meet(task):\n    time.sleep(0.001)\n    inside.add(task.run_id)\n"
+        f"    {wait}room.wait()\n    seen = len(inside)\n    {wait}room.wait()\n    inside.remove(task.run_id)\n"
         "    return {'seen': seen}\n",
     )
     shop.define({"handler": "meeting:meet"})

@@ -147,8 +147,13 @@ class World:
         self.tell(events.Suspended(self.now))
 
     def resume(self, by_hand=True, settle=None, from_task=None, **variables):
-        self.reopen(ROOT, events.Resumed(self.now, variables, by_hand, settle, from_task))
+        doubt = next(self.doubts(), events.Doubt(ROOT, "none")) if settle in ("redo", "done") else None
+        self.reopen(ROOT, events.Resumed(self.now, variables, by_hand, settle, doubt, from_task))
         self.deliver()
+
+    def doubts(self):
+        for run in self.runs.values():
+            yield from (events.Doubt(run.id, run.visit_name(it)) for it in run.tokens.values() if it.began)
 
     def crash(self):
         for run_id in list(self.runs):

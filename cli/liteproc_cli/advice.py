@@ -64,8 +64,9 @@ def _advice_on(session: Session, run: RunInfo, wait: Wait) -> Iterator[Advice]:
         case "pending":
             yield f"{task} sent it to pendingQueue. To correct it:", ["resume", run.id, *blanks]
         case "doubt":
-            yield f"{task} began, but left no result. If it had no effect:", ["resume", run.id, "--redo"]
-            yield "If it did its work:", ["resume", run.id, "--done"]
+            settle = "resume", run.id, "--task", task
+            yield f"{task} began, but left no result. If it had no effect:", [*settle, "--redo"]
+            yield "If it did its work:", [*settle, "--done"]
         case "sleep" | "backoff":
             yield f"{task} goes on at {due}. From then, unless a worker is running:", ["tick"]
         case "delayed":

@@ -149,7 +149,7 @@ class _Steps:
 
 
 def _name(note: Note) -> str:
-    return note.task if note.element is None else f"{note.task}[{note.element}]"
+    return note.visit or note.task
 
 
 def _detail(run: Run, note: Note) -> Text:

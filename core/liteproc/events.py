@@ -131,10 +131,18 @@ class Returned(Fact, frozen=True):
     ask: int | None = None  # Set while the child can still be resumed: the ask that this answers.
 
 
+class Doubt(Stored, frozen=True):
+    """A visit to a task that began and left no result."""
+
+    run: str
+    visit: str
+
+
 class Resumed(Fact, frozen=True):
     variables: dict[str, Any] = {}
     by_hand: bool = False  # Only a person gets a run out of pendingQueue.
     settle: Literal["redo", "done", "skip"] | None = None
+    doubt: Doubt | None = None  # The one that is redone or done. If it is done, `variables` are its result.
     from_task: str | None = None
     definition: str | None = None
     version: int | str | None = None

@@ -120,7 +120,7 @@ def _waits(run: Run) -> list[Wait]:
 
 
 def _wait(run: Run, token: Token) -> Wait | None:
-    task, failure = visit_name(token), token.failure
+    task, failure = run.visit_name(token), token.failure
     due = _iso(run.timers.get(token.id, run.deadlines.get(token.id)))
     if token.phase == "waiting" and token.details is not None:
         return Wait(task, "signal" if "signal" in token.details else "answer", due, dict(token.details))
@@ -135,10 +135,6 @@ def _wait(run: Run, token: Token) -> Wait | None:
             task, kind, due, {"attempt": token.attempt, "error": error_of(failure)} if failure else {}
         )
     return None
-
-
-def visit_name(token: Token) -> str:
-    return f"{token.node}[{token.index}]" if token.role == "element" else token.node
 
 
 def read(engine: Engine, head: Head) -> RunInfo:

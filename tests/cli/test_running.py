@@ -122,7 +122,7 @@ def test_a_task_in_doubt_is_settled_by_a_person(space, define):
     assert space.run("run", "p", "--key", "k").code == 9
     doubt = space.run("resume", "p/k")
     redo, done = advised(doubt)
-    assert (doubt.code, redo[2], done[2]) == (3, "--redo", "--done")
+    assert (doubt.code, redo[4], done[4]) == (3, "--redo", "--done")
     assert follow(space, done).json["status"] == "completed"
 
 

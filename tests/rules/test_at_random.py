@@ -32,8 +32,13 @@ class Ordeal(World):
 
     def apply(self, event, run_id=ROOT):
         resumed = getattr(event, "resumed", event)
-        if isinstance(resumed, events.Resumed) and resumed.settle:
-            self.unsettled = {job for job in self.unsettled if job[0] != run_id}
+        if isinstance(resumed, events.Resumed) and resumed.doubt and resumed.doubt.run == run_id:
+            run = self.runs[run_id]
+            named = [
+                it for it in run.tokens.values() if it.began and run.visit_name(it) == resumed.doubt.visit
+            ]
+            assert len(named) <= 1, "one name stands for several tasks in doubt"
+            self.unsettled -= {(run_id, token.id) for token in named}
         turn = super().apply(event, run_id)
         for token in turn.work:
             assert (run_id, token.id) not in self.finished, "finished work ran again"
@@ -83,11 +88,12 @@ class Ordeal(World):
                 self.now += pick([0, 1000, 2000, 6000])
                 self.apply(events.Ticked(self.now), run.id)
             case "resume":
-                variables, settle = pick([{}, {}, MENDED, {"x": 0}]), pick([None, None, "redo", "done"])
-                self.try_to_resume(run.id, events.Resumed(self.now, variables, chance() < 0.7, settle))
+                variables, doubt = pick([{}, {}, MENDED, {"x": 0}]), pick([None, *self.doubts()])
+                settle = doubt and pick(["redo", "done"])
+                self.try_to_resume(run.id, events.Resumed(self.now, variables, chance() < 0.7, settle, doubt))
             case "rewind":
                 task = pick(list(self.graphs[run.id].nodes))
-                self.try_to_resume(run.id, events.Resumed(self.now, {}, True, None, task))
+                self.try_to_resume(run.id, events.Resumed(self.now, {}, True, from_task=task))
             case "answer":
                 for token in self.questions(run)[:1]:
                     self.apply(events.Answered(self.now - pick([0, 3000]), token.id, {"y": 5}, "ada"), run.id)
@@ -141,11 +147,9 @@ class Ordeal(World):
         dues = [run.due for run in self.runs.values() if run.due is not None]
         if dues and not (self.jobs or self.mail):
             self.tick(max(0, min(dues) - self.now) / 1000)
-        elif not (self.jobs or self.mail or self.try_to_resume(ROOT, self.mending("done"))):
-            self.try_to_resume(ROOT, self.mending(None))
-
-    def mending(self, settle):
-        return events.Resumed(self.now, MENDED, True, settle)
+        elif not (self.jobs or self.mail):
+            doubt = next(self.doubts(), None)
+            self.try_to_resume(ROOT, events.Resumed(self.now, MENDED, True, doubt and "done", doubt))
 
     def bring_to_an_end(self):
         for turn in range(20_000):
@@ -175,6 +179,7 @@ def check(graph, run, jobs):
         children = [other for other in tokens if other.parent == token.id]
         failed = sum(child.phase == "failed" for child in children)
         assert (len(children), failed) == ((token.fork.open, token.fork.failed) if token.fork else (0, 0))
+        assert token.phase != "doubtful" or token.began, "it was settled, and is still in doubt"
         assert token.parent is None or token.parent in run.tokens
         assert token.phase != "joining" or len(children) > failed
         assert token.phase != "failed" or (token.failure and len(children) == failed)

@@ -58,6 +58,7 @@ def resume(
     latest: Annotated[bool, flag("--latest", "Adopt the definition as it is now.")] = False,
     redo: Annotated[bool, flag("--redo", "Run the task in doubt again.")] = False,
     done: Annotated[bool, flag("--done", "Count the task in doubt as done.")] = False,
+    task: Annotated[str | None, option("Which task, if several are in doubt.", "TASK", "--task")] = None,
     skip: Annotated[bool, flag("--skip", "Set aside the signal that an entity failed on.")] = False,
     wait: options.Wait = WAIT,
     detach: options.Detach = False,
@@ -70,7 +71,7 @@ def resume(
 ) -> int:
     """Go on from where a run stopped."""
     if every:
-        if any((run, vars_file, assignments, from_task, latest, redo, done, skip, detach)):
+        if any((run, vars_file, assignments, from_task, latest, redo, done, task, skip, detach)):
             raise InputError("--all takes no run, and only --process, --status, --jobs and --wait")
         from liteproc_cli.commands.tending import tend
 
@@ -90,6 +91,7 @@ def resume(
             latest=latest,
             redo=redo,
             done=done,
+            task=task,
             skip=skip,
             wait=wait,
             detach=detach,

@@ -13,7 +13,7 @@ from liteproc.operations.stories import Step, show
 from liteproc.rules.context import BUILT_IN_NAMES
 from liteproc.rules.state import Run, Token
 from liteproc.stores.contract import LogEntry
-from liteproc.views import RunInfo, Wait, visit_name
+from liteproc.views import RunInfo, Wait
 
 MAX_LINE = 500
 _ROOT_NAME = r"(?!localVariables\b)(?:(?:in|out)boundVariables\.)?(\w+)"
@@ -41,7 +41,7 @@ def wanted_names(engine: Engine, run: str, wait: Wait) -> list[str]:
     """The variables that a person is to give: those that a schema requires, or that a gateway reads."""
     if wait.kind in ("answer", "signal"):
         graph, state = engine.histories.read(run)
-        tokens = (token for token in state.tokens.values() if visit_name(token) == wait.task)
+        tokens = (token for token in state.tokens.values() if state.visit_name(token) == wait.task)
         return [name for token in islice(tokens, 1) for name in _awaited_names(graph, state, token)]
     if wait.kind == "pending":
         steps = (entry for entry in show(engine, run).history if isinstance(entry, Step))

@@ -15,6 +15,7 @@ from liteproc.graph import Graph, Variables
 from liteproc.identity import keyed_id, random_id
 from liteproc.inputs.times import duration_ms
 from liteproc.inputs.values import show
+from liteproc.operations.choices import open_doubt
 from liteproc.rules.beginnings import computed_key, overlap_key
 from liteproc.rules.labels import tag_text
 from liteproc.rules.state import Run
@@ -122,18 +123,22 @@ def resume(
     latest: bool = False,
     redo: bool = False,
     done: bool = False,
+    task: str | None = None,
     skip: bool = False,
     wait: Duration = WAIT,
     detach: bool = False,
 ) -> RunInfo:
     """Go on from where a run stopped, with `variables` in place of the stored ones.
 
-    `redo` or `done` settles a task in doubt, and `skip` sets aside the signal that an entity failed on.
+    `redo` or `done` settles one task in doubt, which `task` names if there are several. With `done`,
+    `variables` are its result. `skip` sets aside the signal that an entity failed on.
     """
     choices: dict[Literal["redo", "done", "skip"], bool] = {"redo": redo, "done": done, "skip": skip}
     settle = next((name for name, chosen in choices.items() if chosen), None)
     if redo + done + skip > 1:
         raise InputError("give only one of --redo, --done and --skip")
+    if task and not (redo or done):
+        raise InputError("--task names a task in doubt: add --redo or --done. To go back to one, use --from")
     head = engine.locate(run)
     if head.final or head.damage:
         return views.read(engine, head)
@@ -141,8 +146,9 @@ def resume(
     given = given_values(variables, assignments, graph.input_schema and graph.input_schema.source)
     _check_overrides(graph, given)
     names = {name.casefold(): name for name in graph.nodes}
-    task = from_task and names.get(from_task.casefold(), from_task)
-    event = Resumed(engine.clock(), given, True, settle, task)
+    from_task = from_task and names.get(from_task.casefold(), from_task)
+    doubt = open_doubt(engine, head.id, task) if redo or done else None
+    event = Resumed(engine.clock(), given, True, settle, doubt, from_task)
     if graph.definition != head.definition:
         engine.catalog.keep(graph)
         event = replace(event, definition=graph.definition, version=graph.version)

@@ -11,13 +11,13 @@ from liteproc.events import Answered, Cancelled, Event, Mail, Suspended
 from liteproc.graph import Call, Graph, UserTask, Variables
 from liteproc.identity import digest, random_id
 from liteproc.inputs.times import iso
+from liteproc.operations.choices import is_named, open_question
 from liteproc.operations.queries import get
 from liteproc.operations.running import WAIT, Duration, drive, given_values, spell_mismatches
 from liteproc.rules.notes import Note
-from liteproc.rules.state import Run, Token
 from liteproc.rules.step import step
 from liteproc.stores.contract import Head
-from liteproc.views import RunInfo, visit_name
+from liteproc.views import RunInfo
 
 # How long to watch another owner read our mail, and then act on it. The mail is safe either way.
 READING_S = 0.5
@@ -73,16 +73,11 @@ def complete(
     head = engine.locate(run)
     if head.pruned:
         raise InputError(f"run {head.id} is {head.status}, and was pruned")
-    family = _family(engine, head.id)
-    asked = [(graph, state, token) for graph, state in family for token in _open_tasks(graph, state, task)]
-    if len(asked) > 1:
-        names = ", ".join(visit_name(token) for _, _, token in asked[:20])
-        raise InputError(f"several tasks wait for an answer. Choose one with --task: {names}")
     errands = [Errand(head.id)]
-    if not asked:
+    if not (asked := open_question(engine, head.id, task)):
         _check_repeat(engine, head.id, task, values, assignments)
         return _go_on(engine, errands, wait)
-    [(graph, state, token)] = asked
+    graph, state, token = asked
     answer = Answered(
         engine.clock(), token.id, _filled(graph, token.node, values, assignments), by or _user()
     )
@@ -121,28 +116,6 @@ def _go_on(engine: Engine, errands: list[Errand], wait: Duration) -> RunInfo:
     return get(engine, errands[-1].id)
 
 
-def _family(engine: Engine, run_id: str) -> Iterator[tuple[Graph, Run]]:
-    ids = [run_id]
-    for each in ids:
-        graph, run = engine.histories.read(each)
-        yield graph, run
-        children = [token.child.id for token in run.tokens.values() if token.child]
-        ids += [
-            child for child, head in engine.store.heads(children).items() if not (head.final or child in ids)
-        ]
-
-
-def _open_tasks(graph: Graph, run: Run, task: str | None) -> Iterator[Token]:
-    for token in run.tokens.values():
-        named = _is_named(task, token.node, token.index if token.role == "element" else None)
-        if named and token.phase == "waiting" and isinstance(graph.nodes[token.node].action, UserTask):
-            yield token
-
-
-def _is_named(wanted: str | None, task: str, element: int | None) -> bool:
-    return wanted is None or wanted.casefold() in (task.casefold(), f"{task}[{element}]".casefold())
-
-
 def _filled(graph: Graph, task: str, values: Variables | None, assignments: Sequence[str]) -> Variables:
     action = graph.nodes[task].action
     form = action.form if isinstance(action, UserTask) else None
@@ -175,9 +148,7 @@ def _check_repeat(
     engine: Engine, run_id: str, task: str | None, values: Variables | None, assignments: Sequence[str]
 ) -> None:
     """Raise unless this is the answer that was given last."""
-    closed = [
-        each for each in _closed_tasks(engine, run_id) if _is_named(task, each[1].task, each[1].element)
-    ]
+    closed = [each for each in _closed_tasks(engine, run_id) if is_named(task, each[1].task, each[1].visit)]
     if closed:
         graph, note, answer = max(reversed(closed), key=lambda each: each[1].at)
         if answer is None:

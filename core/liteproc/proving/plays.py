@@ -96,7 +96,7 @@ class Play:
                     to = f"{self._scenario.graph.key}/{self._scenario.key}"
                 self._command(lambda e: signals.signal(e, name, data, to=to, id=str(number), wait=0), True)
             case {"resume": values}:
-                options: Fields = {"from_task": fields.get("from"), "wait": 0}
+                options: Fields = {"from_task": fields.get("from"), "task": fields.get("task"), "wait": 0}
                 options |= {fields["settle"]: True} if "settle" in fields else {}
                 self._command(lambda engine: running.resume(engine, run_id, values, **options))
             case {"cancel": reason}:

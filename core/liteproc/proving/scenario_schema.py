@@ -49,7 +49,7 @@ _REFUSED = _about("A part of the message with which this must be refused.", _TEX
 _STEP = _object(
     {
         "answer": _about("Answers the user task that is open.", _VALUES),
-        "task": _about("Which user task, if several are open.", _TEXT),
+        "task": _about("Which task to answer or settle, if several are open.", _TEXT),
         "signal": _about("Sends the signal of this name.", _TEXT),
         "data": _VALUES,
         "to": _about("Another entity, as machine/id.", _TEXT),
@@ -61,10 +61,10 @@ _STEP = _object(
         "expect": _EXPECT,
         "refused": _REFUSED,
     },
+    dependentSchemas={"task": {"anyOf": [{"required": ["answer"]}, {"required": ["settle"]}]}},
     allOf=[{"not": {"type": "object", "required": ["expect", "refused"]}}],
     oneOf=[{"required": [act]} for act in ACTS],
     dependentRequired={
-        "task": ["answer"],
         "data": ["signal"],
         "to": ["signal"],
         "from": ["resume"],

@@ -29,6 +29,7 @@ class Note(Struct, frozen=True):
     attempt: int = 1
     element: int | None = None
     duration_ms: int | None = None
+    visit: str = ""  # As `Run.visit_name` gives it.
     failure: Failure | None = None
     due: int | None = None
     target: str | None = None

@@ -1,7 +1,7 @@
 """How a stopped run goes on: after a failure, a person's correction, or the death of its owner."""
 
 from liteproc.errors import InputError, suggest
-from liteproc.events import Cancelled, Failure, Recovered, Resumed, Stopped, Suspended
+from liteproc.events import Cancelled, Doubt, Failure, Recovered, Resumed, Stopped, Suspended
 from liteproc.graph import Call, Graph, Node, Parallel, UserTask, Variables, WaitFor
 from liteproc.rules import entities
 from liteproc.rules.forks import loops, revive
@@ -36,9 +36,9 @@ def _has_failed(run: Run, token: Token) -> bool:
 def check_resume(graph: Graph, run: Run, event: Resumed) -> None:
     """Raise InputError if the request cannot be met. `graph` is the one that the run would go on under."""
     phases = {token.phase for token in run.tokens.values()}
-    unsettled = any(token.began or token.child for token in run.tokens.values())
-    if event.settle in ("redo", "done") and not unsettled:
-        raise InputError(f"no task of run {run.id} is in doubt. Resume it without --{event.settle}")
+    doubt = event.doubt
+    if doubt and doubt.run == run.id and not any(_settles(event, run, each) for each in run.tokens.values()):
+        raise InputError(f'"{doubt.visit}" is no longer in doubt. Resume the run without --{event.settle}')
     if event.settle == "skip" and not (run.transition and "failed" in phases):
         raise InputError(f"run {run.id} is no entity with a failed signal. Resume it without --skip")
     standing = [] if event.from_task else list(run.tokens.values())
@@ -57,6 +57,10 @@ def check_resume(graph: Graph, run: Run, event: Resumed) -> None:
         )
     if event.from_task:
         _check_rewind(graph, run, event.from_task, edited=event.definition is not None)
+
+
+def _settles(event: Resumed, run: Run, token: Token) -> bool:
+    return token.began and event.doubt == Doubt(run.id, run.visit_name(token))
 
 
 def _fits(token: Token, node: Node) -> bool:
@@ -98,11 +102,11 @@ def on_resume(turn: Turn, event: Resumed) -> None:
         run.definition, run.version = event.definition, event.version
     if event.from_task:
         _rewind(turn, event.from_task)
-    if event.variables:
+    if event.variables and event.settle != "done":
         _override(turn, event.variables)
     if run.steps > turn.graph.max_steps:
         run.steps = 1
-    passed_on = Resumed(event.at, event.variables, event.by_hand, event.settle)
+    passed_on = Resumed(event.at, event.variables, event.by_hand, event.settle, event.doubt)
     for token in list(run.tokens.values()):
         if token.id in run.tokens:
             _resume_token(turn, token, passed_on)
@@ -123,11 +127,11 @@ def _resume_token(turn: Turn, token: Token, event: Resumed) -> None:
         case "pending" if event.by_hand:
             token.requeued = True
             turn.ready(token)
-        case "doubtful" if event.settle == "redo":
+        case "doubtful" if event.settle == "redo" and _settles(event, run, token):
             token.began, token.attempt, run.deaths = False, token.attempt + 1, 0
             turn.ready(token)
-        case "doubtful" if event.settle == "done":
-            token.began = False
+        case "doubtful" if event.settle == "done" and _settles(event, run, token):
+            token.began, token.phase = False, "ready"
             succeed(turn, token, event.variables, vouched=True)
         case "calling" if token.child:
             token.resumed = None

@@ -132,6 +132,8 @@ def wind_up(
     run = turn.run
     run.ending, run.verdict, run.ended_at, run.alerted = ending, verdict, task, False
     for token in run.tokens.values():
+        token.last_name = run.visit_name(token)
+    for token in run.tokens.values():
         token.doomed, token.parent, token.fork = True, None, None
     for token in list(run.tokens.values()):
         dismiss(turn, token, by_hand)

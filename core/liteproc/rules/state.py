@@ -87,6 +87,7 @@ class Token(Struct, gc=False):
     ask: int = 0  # Tells the child's answer to the last request from those to earlier ones.
     resumed: Resumed | None = None  # To pass on to the child.
     details: dict[str, Any] | None = None  # What it waits for, or its last progress.
+    last_name: str | None = None  # Its visit's name when it was doomed, and cut off from its loops.
 
     @property
     def open_child(self) -> Child | None:
@@ -194,6 +195,13 @@ class Run(Struct, gc=False):
         """The tokens whose branch or element it lies in, the nearest first."""
         while token.parent:
             yield (token := self.tokens[token.parent])
+
+    def visit_name(self, token: Token) -> str:
+        """The task, with its place in each loop that it lies in: `pay[2]`."""
+        if token.last_name:
+            return token.last_name
+        places = [f"[{each.index}]" for each in (token, *self.above(token)) if each.role == "element"]
+        return token.node + "".join(reversed(places))
 
     def is_in_alert(self, token: Token) -> bool:
         return any(parent.role == "alert" for parent in self.above(token))

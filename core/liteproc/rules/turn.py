@@ -101,5 +101,6 @@ class Turn(Struct, gc=False, eq=False):
         if kind in _ENDINGS:
             duration_ms = self.duration_ms if token is self.about else self.run.now - token.entered
         element = token.index if token.role == "element" else None
-        note = Note(kind, self.run.now, token.node, token.id, token.attempt, element, duration_ms, **details)
+        now, visit = self.run.now, self.run.visit_name(token)
+        note = Note(kind, now, token.node, token.id, token.attempt, element, duration_ms, visit, **details)
         self.notes.append(note)

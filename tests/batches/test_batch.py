@@ -129,8 +129,8 @@ def test_jobs_overlap_that_many_handlers_and_no_more(shop, kind):
         "processes/meeting.py",
         f"import time, {module}\nroom, inside = {module}.Barrier(7), set()\n"
         f"{kind} meet(task):\n    time.sleep(0.001)\n    inside.add(task.run_id)\n"
-        f"    {wait}room.wait()\n    seen = len(inside)\n    {wait}room.wait()\n    inside.remove(task.run_id)\n"
-        "    return {'seen': seen}\n",
+        f"    {wait}room.wait()\n    seen = len(inside)\n    {wait}room.wait()\n"
+        "    inside.remove(task.run_id)\n    return {'seen': seen}\n",
     )
     shop.define({"handler": "meeting:meet"})
     shop.rows(*numbered(70))

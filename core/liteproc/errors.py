@@ -50,6 +50,10 @@ class EvaluationError(Error):
 class RunOwned(Error):
     """Another live process is running the run."""
 
+    @staticmethod
+    def of(run_id: str) -> RunOwned:
+        return RunOwned(f"another live process is running run {run_id}. See: liteproc show {run_id}")
+
 
 class Skipped(RunOwned):
     """Another run holds the overlap key, and the policy is to skip."""

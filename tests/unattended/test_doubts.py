@@ -81,3 +81,13 @@ def test_a_task_is_named_only_to_settle_it(site):
     site.define("serviceTasks: [{name: ask, userTask: {}}]")
     site.expect(3, *RUN)
     assert "add --redo or --done" in site.expect(2, "resume", "job/k", "--task", "ask").err
+
+
+def test_a_run_that_is_under_way_is_owned_and_not_settled(site):
+    site.define(f"serviceTasks: [{{name: pay, {LOOP}, {PAY}}}]", HANDLERS)
+    runner = site.start(*RUN)
+    site.held(3)
+    for way in (["--done"], ["--redo", "--task", "pay[1]"]):
+        assert "another live process" in site.expect(75, "resume", "job/k", *way).err
+    site.open_gate()
+    assert runner.wait() == 0 and sorted(site.marks()) == ["ann", "bob", "cy"]

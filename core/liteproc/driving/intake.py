@@ -256,10 +256,7 @@ class Intake:
             for errand in visit.errands:
                 if head and not self._fits(errand, head):
                     continue
-                owned = RunOwned(
-                    f"another live process is running run {visit.id}. See: liteproc show {visit.id}"
-                )
-                error = None if errand.mail or (head and head.final) else owned
+                error = None if errand.mail or (head and head.final) else RunOwned.of(visit.id)
                 self._ledger.outcomes.append(Outcome(visit.id, errand, None, head, error))
                 if errand.mail and not errand.repeated:
                     mail.append(errand.mail)

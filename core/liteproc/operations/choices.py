@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from liteproc.engine import Engine
-from liteproc.errors import InputError
+from liteproc.errors import InputError, RunOwned
 from liteproc.events import Doubt
 from liteproc.graph import Graph, UserTask
 from liteproc.rules.state import Run, Token
@@ -24,6 +24,8 @@ def open_doubt(engine: Engine, run_id: str, task: str | None) -> Doubt:
     def is_open(_: Graph, run: Run, token: Token) -> bool:
         return token.began and (token.phase == "doubtful" or not engine.store.owned([run.id]))
 
+    if engine.store.owned([run_id]):
+        raise RunOwned.of(run_id)
     if not (choice := _only(engine, run_id, task, is_open, "are in doubt")):
         lack = f'"{task}" is not' if task else "no task is"
         raise InputError(f"{lack} in doubt. See what the run waits for: liteproc show {run_id}")
